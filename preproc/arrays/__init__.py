@@ -1,0 +1,1 @@
+"""Arrays: `Ragged`, portable `ops`, and conversion in and out of each framework."""

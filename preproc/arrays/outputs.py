@@ -1,0 +1,104 @@
+"""Any array in the containers of a framework: TF tensors, or lists and the arrays of a backend."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from preproc.arrays.frameworks import is_tf, require
+from preproc.arrays.inputs import to_portable
+from preproc.arrays.lists import EmptyBatch
+from preproc.arrays.ragged import Ragged, row_of
+from preproc.arrays.structure import map_named
+from preproc.arrays.text import recoded
+
+
+def to_backend(value: Any, name: str, backend: str) -> Any:
+    """Dense numbers as an array of `backend`; ragged rows and text as Python lists."""
+    if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
+        value = to_portable(value, name)
+    if isinstance(value, dict):
+        return map_named(lambda column, path: to_backend(column, path, backend), value, name)
+    if not isinstance(value, (np.ndarray, Ragged)):
+        return value
+    is_text = value.dtype == object
+    if is_text:
+        value = recoded(value, name, str)
+    if isinstance(value, Ragged):
+        return value.to_list() or EmptyBatch(value)
+    return value.tolist() if is_text else DENSE_CONVERTERS[backend](value, name)
+
+
+def to_tensorflow(value: Any, name: str) -> Any:
+    """A `tf.Tensor` or `tf.RaggedTensor`."""
+    if is_tf(value):
+        return value
+    tf = require("tensorflow", "Making TF tensors")
+    if isinstance(value, list) and value and any(map(tf.is_symbolic_tensor, (value[0], value[-1]))):
+        return tf.ragged.stack(value) if tf.convert_to_tensor(value[0]).shape.rank else tf.stack(value)
+    value = to_portable(value, name)
+    if isinstance(value, dict):
+        return map_named(to_tensorflow, value, name)
+    if not isinstance(value, (np.ndarray, Ragged)):
+        return value
+    if isinstance(getattr(value, "flat_values", value), np.ndarray) and value.dtype == object:
+        value = recoded(value, name, bytes)
+    return _tensor(tf, value)
+
+
+def _tensor(tf: Any, value: Any) -> Any:
+    if isinstance(value, Ragged):
+        return tf.RaggedTensor.from_row_splits(_tensor(tf, value.values), value.row_splits, validate=False)
+    if isinstance(value, np.ndarray):
+        return tf.constant(value, tf.string) if value.dtype == object else _dense_tensorflow(value, "")
+    return value
+
+
+def to_traced_portable(value: Any, name: str) -> Any:
+    """What a portable body works on in a graph: a `tf.Tensor`, or a `Ragged` of them."""
+    if isinstance(value, Ragged) and is_tf(value.row_splits) and is_tf(value.flat_values):
+        return value
+    value = to_tensorflow(value, name)
+    if isinstance(value, dict):
+        return map_named(to_traced_portable, value, name)
+    if is_tf(value) and hasattr(value, "row_splits"):
+        value = value.with_row_splits_dtype("int64")
+        return Ragged.unchecked(to_traced_portable(value.values, name), value.row_splits)
+    return value
+
+
+def _dense_tensorflow(array: np.ndarray, name: str) -> Any:
+    # TF shares an aligned buffer, so a view of the caller's memory is copied. DLPack is no way in: it aborts
+    # the process on a buffer that is not 64-byte aligned.
+    return require("tensorflow", 'The backend "tensorflow"').constant(array.copy())
+
+
+def _dense_torch(array: np.ndarray, name: str) -> Any:
+    torch = require("torch", 'The backend "torch"')
+    # torch would write into read-only memory, and has no negative strides.
+    if not array.flags.carray:
+        array = array.copy()
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _dense_jax(array: np.ndarray, name: str) -> Any:
+    jax = require("jax", 'The backend "jax"')
+    # JAX may share the buffer, or read it after the call has returned, so it always gets a copy.
+    narrowed = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
+    if array.dtype.kind in "iu" and narrowed.dtype != array.dtype and (changed := narrowed != array).any():
+        index = int(changed.argmax())
+        raise ValueError(
+            f"`{name}` has {array.flat[index]} in row {row_of(array, index)}, which does not fit the 32-bit "
+            'integers of JAX. Turn on 64 bits with jax.config.update("jax_enable_x64", True).'
+        )
+    return jax.device_put(narrowed)
+
+
+DENSE_CONVERTERS: dict[str, Callable[[np.ndarray, str], Any]] = {
+    "numpy": lambda array, name: array,
+    "tensorflow": _dense_tensorflow,
+    "jax": _dense_jax,
+    "torch": _dense_torch,
+}

@@ -1,0 +1,79 @@
+"""The base class of the built-in steps: their config, pickled form and `repr`."""
+
+import inspect
+import reprlib
+from typing import Any, ClassVar, Self
+
+from preproc.decorator.tf_internals import skip_autograph
+
+FORMAT_VERSION = 1
+
+
+@skip_autograph
+class Step:
+    """A picklable callable that is defined by its constructor's arguments.
+
+    A subclass keeps each argument, as JSON-like data or another step, in an attribute of the same name.
+    """
+
+    _classes: ClassVar[dict[str, type["Step"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Step._classes.setdefault(cls.__name__, cls)
+
+    @classmethod
+    def _parameters(cls) -> dict[str, inspect.Parameter]:
+        """The constructor's parameters, following `**options` up to the base class that names them."""
+        found: dict[str, inspect.Parameter] = {}
+        for base in cls.__mro__[:-1]:
+            if "__init__" in vars(base):
+                _, *parameters = inspect.signature(vars(base)["__init__"]).parameters.values()
+                found |= {
+                    p.name: p for p in parameters if p.kind is not p.VAR_KEYWORD and p.name not in found
+                }
+                if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+                    break
+        return found
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._parameters()}
+
+    def get_config(self) -> dict[str, Any]:
+        """Everything that `from_config` needs to build an equal step, as JSON-like data."""
+        arguments = {name: _stored(value) for name, value in self._arguments().items()}
+        return {"format_version": FORMAT_VERSION, **arguments}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """Builds a step from the result of `get_config`."""
+        arguments = dict(config)
+        if (version := arguments.pop("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+            raise ValueError(
+                f"This {cls.__name__} was stored in format version {version}, and this release of preproc "
+                f"reads versions up to {FORMAT_VERSION}. Upgrade preproc."
+            )
+        return cls(**{name: _restored(value) for name, value in arguments.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_config, (self.get_config(),)
+
+    def __repr__(self) -> str:
+        parameters = self._parameters()
+        shown = [
+            f"{name}={repr(value) if isinstance(value, Step) else reprlib.repr(value)}"
+            for name, value in self._arguments().items()
+            if value != parameters[name].default
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _stored(value: Any) -> Any:
+    return (
+        {"step": type(value).__name__, "arguments": value.get_config()} if isinstance(value, Step) else value
+    )
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() == {"step", "arguments"}:
+        return Step._classes[value["step"]].from_config(value["arguments"])
+    return value

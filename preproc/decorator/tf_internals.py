@@ -1,0 +1,49 @@
+"""What the decorator needs from TensorFlow and has no public API for. Each function has a test of its own."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_CALLER_MODULES = (
+    "tensorflow.python.ops.script_ops",  # py_function, numpy_function, from_generator, tf.data's debug mode
+    "tensorflow.python.eager.polymorphic_function.polymorphic_function",  # run_functions_eagerly
+)
+
+
+@functools.cache
+def _caller_files() -> frozenset[str | None]:
+    return frozenset(sys.modules[name].__file__ for name in _CALLER_MODULES)
+
+
+def called_by_tensorflow() -> bool:
+    """Whether TF is running the caller as part of a graph. Only the stack shows that: execution is eager."""
+    files = _caller_files()
+    frame: Any = sys._getframe(1)
+    while frame is not None:
+        if frame.f_code.co_filename in files:
+            return True
+        frame = frame.f_back
+    return False
+
+
+def skip_autograph(target: T) -> T:
+    """Keeps AutoGraph from rewriting a function or class. The public decorator would need TF imported."""
+    target.autograph_info__ = None  # type: ignore[attr-defined]
+    return target
+
+
+def with_autograph(tf: Any, body: Callable[..., Any]) -> Callable[..., Any]:
+    """The body as the enclosing trace would have called it. `to_graph` ignores `autograph=False`."""
+    autograph = tf.__internal__.autograph
+    return autograph.tf_convert(body, autograph.control_status_ctx())
+
+
+def forbid_saving(tf: Any, reason: str) -> None:
+    """Makes `tf.saved_model.save` refuse the graph being traced, and each graph around it."""
+    graph = tf.compat.v1.get_default_graph()
+    while graph.building_function:
+        graph.mark_as_unsaveable(reason)
+        graph = graph.outer_graph
