@@ -1,0 +1,1 @@
+"""Benchmarks of preproc beside its peers. Run `python -m benchmarks`."""
