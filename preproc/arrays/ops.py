@@ -185,6 +185,26 @@ def boolean_mask(x: Any, mask: Any) -> Any:
     return x[mask]
 
 
+def sort(x: Any) -> Any:
+    """The values in rising order along the last axis."""
+    if tf := _tensorflow(x):
+        return tf.reverse(tf.math.top_k(x, tf.shape(x)[-1]).values, [-1])
+    return np.sort(x)
+
+
+def ranges(starts: Any, lengths: Any) -> Any:
+    """For each start, that many consecutive integers, all end to end."""
+    if tf := _tensorflow(starts, lengths):
+        starts, lengths = _alike(tf, starts, lengths)
+        return tf.raw_ops.RaggedRange(
+            starts=starts, limits=starts + lengths, deltas=tf.ones([], starts.dtype)
+        )[1]
+    ends = lengths.cumsum()
+    index = (starts + lengths - ends).repeat(lengths)
+    index += np.arange(len(index))
+    return index
+
+
 def splits_from_lengths(lengths: Any) -> Any:
     """The row splits of rows with these lengths: 0, then their running sum."""
     return concatenate([np.zeros(1, np.int64), cumsum(cast(lengths, "int64"))])
@@ -195,7 +215,7 @@ def checked(x: Any, condition: Any, message: str, *details: Any) -> Any:
 
     The error is a `ValueError` eagerly, and a `tf.errors.InvalidArgumentError` when a graph runs.
     """
-    if tf := _tensorflow(x, condition, *details):
+    if tf := _tensorflow(condition, *details):
         text = tf.strings.format(message, details) if details else message
         with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[text])]):
             return tf.identity(x)

@@ -1,0 +1,208 @@
+"""`StartEndPacker` and `MultiSegmentPacker`: special tokens, truncation and padding around rows of tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from preproc.arrays import ops
+from preproc.arrays.frameworks import is_tf
+from preproc.arrays.ragged import Ragged
+from preproc.collators import settings
+from preproc.collators.layout import Layout, Part
+from preproc.collators.rows import as_batch, has_no_values, same_rows, unbatched
+from preproc.collators.settings import Token
+from preproc.collators.truncation import STRATEGIES
+from preproc.decorator.function import tf_preprocessing_function
+from preproc.decorator.step import Step
+
+
+def checked_width(sequence_length: Any, special_tokens: int) -> Any:
+    """`sequence_length` if it has room for the special tokens. It may be `None`, or a tensor in a graph."""
+    message = f"`sequence_length` is {{}}, too short for {special_tokens} special tokens. Raise it."
+    if is_tf(sequence_length):
+        width = ops.cast(sequence_length, "int64")
+    elif (width := settings.optional_length("sequence_length", sequence_length)) is None:
+        return None
+    return ops.checked(width, width >= special_tokens, message, width)
+
+
+def pack_segments(
+    segments: Sequence[Ragged],
+    specials: tuple[Sequence[Token], Sequence[Token], Sequence[Token]],
+    sequence_length: Any,
+    truncate: str,
+    padding_side: str,
+) -> Layout:
+    """Lays out rows whose parts are: start, first segment, separator, second segment, ..., end."""
+    dtype = ops.dtype(segments[0].values)
+    names = ("start_value", "sep_value", "end_value")
+    start, separator, end = (
+        Part.fixed(settings.as_array(name, list(values), dtype))
+        for name, values in zip(names, specials, strict=True)
+    )
+    reserved = start.lengths + separator.lengths * (len(segments) - 1) + end.lengths
+    width = checked_width(sequence_length, reserved)
+    rows = segments[0].nrows()
+    kept = [segments[0].row_lengths()]
+    for index, segment in enumerate(segments[1:], 1):
+        kept.append(same_rows(segment.row_lengths(), segment.nrows(), rows, f"inputs[{index}]", "inputs[0]"))
+    if width is not None and len(segments) == 1:
+        kept = [ops.minimum(kept[0], width - reserved)]
+    elif width is not None:
+        table = STRATEGIES[truncate](ops.stack(kept, 1), width - reserved)
+        kept = [table[:, index] for index in range(len(segments))]
+    parts = [start]
+    for segment, lengths in zip(segments, kept, strict=True):
+        parts += [Part(segment.values, segment.row_splits[:-1], lengths), separator]
+    return Layout([*parts[:-1], end], rows, width, padding_side)
+
+
+class _Packer(Step):
+    """What the two packers share: their options, and bringing their input to one dtype."""
+
+    def _configure(
+        self, sequence_length: Any, start_value: Any, end_value: Any, pad_value: Any, padding_side: str
+    ) -> None:
+        self.start_value = settings.tokens("start_value", start_value)
+        self.end_value = settings.tokens("end_value", end_value)
+        self.pad_value = None if pad_value is None else settings.token("pad_value", pad_value)
+        self.padding_side = settings.choice("padding_side", padding_side, settings.SIDES)
+        self.sequence_length = checked_width(sequence_length, len(self.start_value) + len(self.end_value))
+        self._tokens = {
+            "start_value": self.start_value,
+            "end_value": self.end_value,
+            "pad_value": settings.tokens("pad_value", pad_value),
+        }
+        settings.same_kind(**self._tokens)
+
+    def _alike(self, segments: list[Ragged]) -> tuple[list[Ragged], Any]:
+        """The segments in one dtype, and the pad value in it."""
+        dtypes = {ops.dtype(rows.values) for rows in segments if not has_no_values(rows)}
+        if not dtypes:
+            is_text = any(isinstance(token, str) for tokens in self._tokens.values() for token in tokens)
+            dtypes = {"string" if is_text else ops.dtype(segments[0].values)}
+        if len(dtypes) > 1 and not dtypes <= {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}:
+            raise ValueError(f"`inputs` mixes the dtypes {sorted(dtypes)}. Give every segment the same one.")
+        dtype = dtypes.pop() if len(dtypes) == 1 else "int64"
+        pad_value = self._tokens["pad_value"] or ["" if dtype == "string" else 0]
+        segments = [rows.map_values(lambda values: ops.cast(values, dtype)) for rows in segments]
+        return segments, settings.as_array("pad_value", pad_value, dtype)[0]
+
+
+class StartEndPacker(_Packer):
+    """Adds start and end tokens to each row, and cuts or pads it to one length.
+
+    Truncation takes tokens from the end of the row's content, so the end token always stays.
+
+    Args:
+        sequence_length: The length of each result row. `None` pads to the batch's longest row.
+        start_value: A token or a list of tokens to put first: ids or strings, as the rows are.
+        end_value: A token or a list of tokens to put last.
+        pad_value: The token that fills the rest. By default 0, or `""` for strings.
+        return_padding_mask: Whether to return `(tokens, mask)`, where `mask` is false at padding.
+        padding_side: `"right"` or `"left"`.
+
+    >>> packer = preproc.StartEndPacker(5, start_value=1, end_value=2)
+    >>> packer([[5], [5, 6, 7, 8]])
+    array([[1, 5, 2, 0, 0],
+           [1, 5, 6, 7, 2]], dtype=int32)
+    >>> packer([5, 6], sequence_length=4, add_end_value=False)
+    array([1, 5, 6, 0], dtype=int32)
+    """
+
+    def __init__(
+        self,
+        sequence_length: int | None = None,
+        start_value: Any = None,
+        end_value: Any = None,
+        pad_value: Any = None,
+        return_padding_mask: bool = False,
+        padding_side: str = "right",
+    ) -> None:
+        self._configure(sequence_length, start_value, end_value, pad_value, padding_side)
+        self.return_padding_mask = bool(return_padding_mask)
+
+    @tf_preprocessing_function(written_in="portable")
+    def __call__(
+        self,
+        inputs: Any,
+        sequence_length: Any = None,
+        add_start_value: bool = True,
+        add_end_value: bool = True,
+    ) -> Any:
+        """Packs one row or a batch. `sequence_length`, if given, replaces the packer's own for this call."""
+        rows, single = as_batch(inputs, "inputs")
+        segments, pad_value = self._alike([rows])
+        specials = (self.start_value if add_start_value else [], [], self.end_value if add_end_value else [])
+        width = self.sequence_length if sequence_length is None else sequence_length
+        layout = pack_segments(segments, specials, width, "waterfall", self.padding_side)
+        tokens = layout.values(pad_value)
+        return unbatched((tokens, layout.mask()) if self.return_padding_mask else tokens, single)
+
+
+class MultiSegmentPacker(_Packer):
+    """Joins several segments into one row, with special tokens, and cuts or pads it to one length.
+
+    A call takes a tuple of segments and returns `(token_ids, segment_ids)`. The start token belongs to
+    segment 0, a separator or the end token to the segment before it, and padding has segment id 0.
+
+    Args:
+        sequence_length: The length of each result row. `None` pads to the batch's longest row.
+        start_value: A token or a list of tokens to put first: ids or strings, as the rows are.
+        end_value: A token or a list of tokens to put last.
+        sep_value: A token or a list of tokens to put between segments. By default `end_value`.
+        pad_value: The token that fills the rest. By default 0, or `""` for strings.
+        truncate: How segments share a row that is too short. `"round_robin"` gives each a token in turn.
+            `"waterfall"` fills them in order. `"longest_first"` cuts the longest, as transformers does.
+        padding_side: `"right"` or `"left"`.
+
+    >>> packer = preproc.MultiSegmentPacker(6, start_value=1, end_value=2)
+    >>> packer(([5, 6, 7, 8], [9, 10, 11]))
+    (array([1, 5, 6, 2, 9, 2], dtype=int32), array([0, 0, 0, 0, 1, 1], dtype=int32))
+    """
+
+    def __init__(
+        self,
+        sequence_length: int | None = None,
+        start_value: Any = None,
+        end_value: Any = None,
+        sep_value: Any = None,
+        pad_value: Any = None,
+        truncate: str = "round_robin",
+        padding_side: str = "right",
+    ) -> None:
+        self._configure(sequence_length, start_value, end_value, pad_value, padding_side)
+        self.sep_value = self.end_value if sep_value is None else settings.tokens("sep_value", sep_value)
+        self.truncate = settings.choice("truncate", truncate, STRATEGIES)
+        self._tokens["sep_value"] = self.sep_value
+        settings.same_kind(**self._tokens)
+
+    @tf_preprocessing_function(written_in="portable")
+    def __call__(
+        self,
+        inputs: Any,
+        sequence_length: Any = None,
+        add_start_value: bool = True,
+        add_end_value: bool = True,
+    ) -> tuple[Any, Any]:
+        """Packs a tuple of segments, each one row or a batch. Anything but a tuple is a single segment."""
+        segments, single = as_segments(inputs, "inputs")
+        segments, pad_value = self._alike(segments)
+        start, end = self.start_value if add_start_value else [], self.end_value if add_end_value else []
+        width = self.sequence_length if sequence_length is None else sequence_length
+        layout = pack_segments(
+            segments, (start, self.sep_value, end), width, self.truncate, self.padding_side
+        )
+        segment_ids = [0, *(index for index in range(len(segments)) for _ in range(2))]
+        return unbatched((layout.values(pad_value), layout.marks(segment_ids, "int32")), single)
+
+
+def as_segments(inputs: Any, name: str) -> tuple[list[Ragged], bool]:
+    """The segments in `inputs` as batches, and whether they had no batch axis."""
+    if not isinstance(inputs, tuple):
+        rows, single = as_batch(inputs, name)
+        return [rows], single
+    batches = [as_batch(segment, f"{name}[{index}]") for index, segment in enumerate(inputs)]
+    if len({single for _, single in batches}) != 1:
+        ranks = [ops.rank(segment) for segment in inputs]
+        raise ValueError(f"`{name}` has segments of ranks {ranks}. Pass one or more, all of the same rank.")
+    return [rows for rows, _ in batches], batches[0][1]
