@@ -19,7 +19,7 @@ _ARRAY_MODULES = {"numpy": "numpy", "tensorflow": "tensorflow", "jax": "jaxlib",
 
 
 def assert_conforms(step, *inputs, expected=None, per_row=True, empty=True, **options):
-    """Runs `step(*inputs, **options)` eagerly on each backend, in tf.data, after pickling and from its config.
+    """Runs `step(*inputs, **options)` eagerly on each backend, in tf.data, pickled and from its config.
 
     Args:
         step: A step, a bound method of one, or a decorated function.

@@ -4,6 +4,8 @@ import importlib
 import sys
 from typing import Any
 
+import numpy as np
+
 _EXTRAS = {
     "tensorflow": "tensorflow",
     "tensorflow_text": "tensorflow",
@@ -13,30 +15,35 @@ _EXTRAS = {
     "pyarrow": "tables",
     "ray": "ray",
 }
+# Unlike `sys.modules`, this holds no module that another thread is still importing.
+_imported: dict[str, Any] = {}
 
 
 def require(module: str, purpose: str) -> Any:
     """Imports `module`, or says which extra `purpose` needs."""
-    if loaded := sys.modules.get(module):
+    if loaded := _imported.get(module):
         return loaded
     package = module.partition(".")[0]
     try:
-        return importlib.import_module(module)
+        _imported[module] = importlib.import_module(module)
     except ModuleNotFoundError as error:
         if error.name != package:
             raise
+        remedy = f'".[{_EXTRAS[package]}]" in your checkout of preproc' if package in _EXTRAS else package
         raise ImportError(
-            f"{purpose} needs {package}, which is not installed. Install the extra from your checkout of "
-            f'preproc: pip install ".[{_EXTRAS[package]}]"'
+            f"{purpose} needs {package}, which is not installed. Run: pip install {remedy}"
         ) from error
+    return _imported[module]
 
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Whether `value` is of one of a library's classes. A library that is not loaded has made no values."""
     library = sys.modules.get(module)
-    return library is not None and any(isinstance(value, getattr(library, name, ())) for name in classes)
+    return library is not None and isinstance(value, tuple([getattr(library, name, ()) for name in classes]))
 
 
 def is_tf(value: object) -> bool:
     """Whether `value` is a dense or ragged TF tensor, or a variable."""
-    return is_instance(value, "tensorflow", "Tensor", "RaggedTensor", "Variable")
+    return type(value) is not np.ndarray and is_instance(
+        value, "tensorflow", "Tensor", "RaggedTensor", "Variable"
+    )

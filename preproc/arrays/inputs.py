@@ -1,14 +1,15 @@
 """Any array, column or list in its portable form: a NumPy array or a `Ragged` of them."""
 
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from preproc.arrays.arrow import from_arrow
-from preproc.arrays.frameworks import is_instance
+from preproc.arrays.frameworks import is_instance, require
 from preproc.arrays.lists import from_list
 from preproc.arrays.ragged import Ragged, row_of
+from preproc.arrays.structure import map_named
 from preproc.arrays.text import TextList, Utf8, bad_text, text_array
 
 
@@ -18,15 +19,17 @@ def to_portable(value: Any, name: str, raw_text: bool = False) -> Any:
     Text becomes an array of objects. With `raw_text`, a flat batch of text may stay a `TextList` or `Utf8`,
     which spares a tokenizer the Python object for each row.
     """
+    if isinstance(value, np.ndarray):
+        return _from_numpy(value, name)
     if isinstance(value, list):
         if raw_text and value and isinstance(value[0], (str, bytes)):
             return TextList(value)
         return from_list(value, name)
-    if isinstance(value, np.ndarray):
-        return _from_numpy(value, name)
     if isinstance(value, Ragged):
         return value
-    if isinstance(value, (str, bytes, int, float, np.generic)):
+    if isinstance(value, (str, bytes)):
+        return text_array([value]).reshape(())
+    if isinstance(value, (int, float, np.generic)):
         return from_list([value], name).reshape(())  # type: ignore[union-attr]
     if isinstance(value, range):
         return from_list(list(value), name)
@@ -34,10 +37,21 @@ def to_portable(value: Any, name: str, raw_text: bool = False) -> Any:
         return value if raw_text else from_list(value.rows, name)
     if isinstance(value, Utf8):
         return value if raw_text else value.to_array()
-    for module, classes, convert in _CONVERTERS:
-        if is_instance(value, module, *classes):
-            return convert(value, name, raw_text)
-    return value
+    if (convert := _converter_by_type.get(type(value))) is None:
+        found = (convert for module, classes, convert in _CONVERTERS if is_instance(value, module, *classes))
+        if (convert := next(found, None)) is None:
+            return value
+        _converter_by_type[type(value)] = convert
+    return convert(value, name, raw_text)
+
+
+def to_tokenizer_input(nest: Any, name: str) -> Any:
+    """`to_portable` with `raw_text` over a nest, by the shortest way for one text or a list of them."""
+    if type(nest) is list and nest and type(nest[0]) is str:
+        return TextList(nest)
+    if type(nest) is str:
+        return np.array(nest, object)
+    return map_named(lambda leaf, path: to_portable(leaf, path, True), nest, name)
 
 
 def _from_numpy(array: np.ndarray, name: str) -> Any:
@@ -51,11 +65,15 @@ def _from_numpy(array: np.ndarray, name: str) -> Any:
     kinds = set(map(type, items))
     if kinds <= {str}:
         return array.astype(object, copy=False)
-    if kinds <= {str, bytes}:
+    if all(issubclass(kind, (str, bytes)) for kind in kinds):
         return text_array(items).reshape(array.shape)
-    converted = from_list(array.tolist() if array.ndim else items, name, narrow=False)
-    flat = converted.flat_values if isinstance(converted, Ragged) else converted
-    return converted if kinds & {list, tuple, np.ndarray} else flat.reshape(array.shape)
+    if not array.ndim:
+        return to_portable(items[0], name) if items[0] is not None else from_list(items, name)
+    # Rows of arrays or lists are ragged. A grid of numbers keeps its shape.
+    converted = from_list(array.tolist(), name, narrow=False)
+    if isinstance(converted, Ragged) and len(converted.shape) == array.ndim:
+        return converted.flat_values.reshape(array.shape)
+    return converted
 
 
 def _from_tensorflow(tensor: Any, name: str, raw_text: bool) -> Any:
@@ -76,7 +94,7 @@ def _from_torch(tensor: Any, name: str, raw_text: bool) -> Any:
         import ml_dtypes
 
         return tensor.detach().view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
-    return tensor.detach().cpu().numpy()
+    return tensor.numpy(force=True)
 
 
 def _from_jax(array: Any, name: str, raw_text: bool) -> Any:
@@ -99,7 +117,9 @@ def _from_pandas(column: Any, name: str, raw_text: bool) -> Any:
 
 
 def _from_polars(column: Any, name: str, raw_text: bool) -> Any:
-    if column.dtype.is_nested() or "pyarrow" in sys.modules:
+    if column.dtype.is_nested():
+        require("pyarrow", "Reading a nested polars column")
+    if "pyarrow" in sys.modules:
         return from_arrow(column.to_arrow(), name, raw_text=raw_text)
     if column.null_count():
         raise bad_text(name, column.is_null().arg_max(), None)
@@ -111,10 +131,19 @@ def _from_table(table: Any, name: str, raw_text: bool) -> dict[str, Any]:
     return {column: to_portable(table[column], f"{name}[{column!r}]", raw_text) for column in columns}
 
 
+def _from_keras(tensor: Any, name: str, raw_text: bool) -> NoReturn:
+    raise TypeError(
+        f"`{name}` is a symbolic Keras tensor, which has no values. In a functional model, use the step from "
+        "preproc.layers, or call yours from a preproc.layers.PreprocessingLayer."
+    )
+
+
+_converter_by_type: dict[type, Any] = {}
 _CONVERTERS: tuple[tuple[str, tuple[str, ...], Any], ...] = (
     ("tensorflow", ("Tensor", "RaggedTensor", "Variable"), _from_tensorflow),
     ("torch", ("Tensor",), _from_torch),
     ("jax", ("Array",), _from_jax),
+    ("keras", ("KerasTensor",), _from_keras),
     ("pyarrow", ("Array", "ChunkedArray"), lambda array, name, raw: from_arrow(array, name, raw_text=raw)),
     ("pyarrow", ("Scalar",), lambda scalar, name, raw: to_portable(scalar.as_py(), name)),
     ("pyarrow", ("Table", "RecordBatch"), _from_table),

@@ -1,7 +1,11 @@
-"""Python lists as arrays. Nested lists are always ragged, so that their type never depends on their values."""
+"""Python lists as arrays. Nested lists are always ragged, so that no type depends on the values."""
 
 from collections.abc import Callable
-from itertools import chain
+from functools import reduce
+from itertools import accumulate, chain
+from operator import iconcat
+from struct import Struct
+from struct import error as StructError
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,14 +14,21 @@ from preproc.arrays.ragged import Ragged
 from preproc.arrays.text import bad_text, object_array, text_array
 
 MAX_DEPTH = 32
+_PLAIN = frozenset({list, tuple, str, bytes, int, float, bool})
+_INEXACT = (float, complex, np.inexact)
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 
 
 class EmptyBatch(list):
     """A ragged result with no rows. It equals `[]`, and tells the next step that it is not one empty row."""
 
-    def __init__(self, ragged: Ragged | tuple[()] = ()) -> None:
-        self.ragged = ragged
+    ragged: Ragged | None = None
+
+    @classmethod
+    def of(cls, ragged: Ragged) -> "EmptyBatch":
+        batch = cls()
+        batch.ragged = ragged
+        return batch
 
 
 def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray | Ragged:
@@ -26,9 +37,10 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
     With `narrow`, Python numbers take TF's dtypes, as they would on their way into `tf.data`: float32, and
     int32 unless a value needs int64. Without it they take NumPy's.
     """
-    if not items and isinstance(items, EmptyBatch) and isinstance(items.ragged, Ragged):
+    if not items and isinstance(items, EmptyBatch) and items.ragged is not None:
         return items.ragged
     nesting: list[np.ndarray] = []
+    values: Any
 
     def row(index: int) -> int:
         for splits in reversed(nesting):
@@ -36,37 +48,44 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
         return index
 
     while True:
+        if narrow and items and type(items[0]) is int and (values := _int32(items)) is not None:
+            break
         kinds = set(map(type, items))
-        if any(map(_is_foreign_array, kinds)):
+        if not kinds <= _PLAIN:
             items = [_plain(item) for item in items]
-            kinds = set(map(type, items))
-        if np.ndarray in kinds and any(isinstance(item, np.ndarray) and not item.ndim for item in items):
-            items = [item[()] if isinstance(item, np.ndarray) else item for item in items]
             kinds = set(map(type, items))
         if not kinds or not all(issubclass(kind, (list, tuple, np.ndarray)) for kind in kinds):
             values = _scalars(items, kinds, name, row, narrow)
             break
         if len(nesting) == MAX_DEPTH:
             raise ValueError(f"`{name}` is nested more than {MAX_DEPTH} deep. Does a list contain itself?")
-        nesting.append(np.cumsum([0, *map(len, items)], dtype=np.int64))
+        nesting.append(np.fromiter(accumulate(map(len, items), initial=0), np.int64, len(items) + 1))
         if kinds == {np.ndarray} and _join_as_numbers(items):
-            values = np.concatenate([item for item in items if len(item)] or items)
+            values = np.concatenate([item for item in items if len(item)] or items[:1])
             break
-        items = list(chain.from_iterable(items))
-    result: Any = values
+        items = reduce(iconcat, items, []) if kinds == {list} else list(chain.from_iterable(items))
     for splits in reversed(nesting):
-        result = Ragged.unchecked(result, splits)
-    return result
+        values = Ragged.unchecked(values, splits)
+    return values
 
 
-def _is_foreign_array(kind: type) -> bool:
-    return hasattr(kind, "__array__") and kind is not np.ndarray and not issubclass(kind, np.generic)
+def _int32(items: list[Any]) -> np.ndarray | None:
+    """Token ids, four times as fast as NumPy reads them. `None` if an item is no integer that fits."""
+    values = np.empty(len(items), np.int32)
+    try:
+        # Not `struct.pack_into`, which would keep a format for each length in its cache.
+        Struct(f"{len(items)}i").pack_into(values.data, 0, *items)
+    except (StructError, TypeError):
+        return None
+    return values
 
 
 def _plain(item: Any) -> Any:
-    if not _is_foreign_array(type(item)):
+    """Any framework's array as a NumPy array, or at rank 0 as its one value."""
+    if not hasattr(item, "__array__") or isinstance(item, np.generic):
         return item
-    return item.numpy(force=True) if hasattr(item, "requires_grad") else np.asarray(item)
+    array = item.numpy(force=True) if hasattr(item, "requires_grad") else np.asarray(item)
+    return array if array.ndim else array[()]
 
 
 def _join_as_numbers(arrays: list[np.ndarray]) -> bool:
@@ -86,15 +105,13 @@ def _scalars(items: list[Any], kinds: set[type], name: str, row: Callable[[int],
     if kinds == {int}:
         return _integers(items, name, row, narrow)
     values = np.array(items)
-    if values.dtype == object or (values.dtype.kind == "f" and not any(map(_is_fraction, kinds))):
+    if values.dtype.kind in "Of" and not any(issubclass(kind, _INEXACT) for kind in kinds):
         return _integers([int(item) for item in items], name, row, narrow)
+    if values.dtype == object:  # Floats, beside an integer past 64 bits.
+        values = values.astype(np.float64)
     if narrow and values.dtype == np.float64 and np.float64 not in kinds:
         return values.astype(np.float32)
     return values
-
-
-def _is_fraction(kind: type) -> bool:
-    return issubclass(kind, (float, np.floating))
 
 
 def _integers(items: list[int], name: str, row: Callable[[int], int], narrow: bool) -> np.ndarray:

@@ -1,32 +1,37 @@
 """Any array in the containers of a framework: TF tensors, or lists and the arrays of a backend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from preproc.arrays.frameworks import is_tf, require
+from preproc.arrays.frameworks import is_instance, is_tf, require
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import EmptyBatch
 from preproc.arrays.ragged import Ragged, row_of
 from preproc.arrays.structure import map_named
 from preproc.arrays.text import recoded
 
+Converter = Callable[[Any, str], Any]
 
-def to_backend(value: Any, name: str, backend: str) -> Any:
-    """Dense numbers as an array of `backend`; ragged rows and text as Python lists."""
-    if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
-        value = to_portable(value, name)
-    if isinstance(value, dict):
-        return map_named(lambda column, path: to_backend(column, path, backend), value, name)
-    if not isinstance(value, (np.ndarray, Ragged)):
-        return value
-    is_text = value.dtype == object
+
+def to_backend(nest: Any, name: str, backend: str) -> Any:
+    """Dense numbers as arrays of `backend`; ragged rows and text as Python lists."""
+    if type(nest) is np.ndarray and nest.dtype.kind in "biuf":
+        return nest if backend == "numpy" else DENSE_CONVERTERS[backend](nest, name)
+    if type(nest) is not Ragged and isinstance(nest, (tuple, dict, Mapping)):
+        return map_named(lambda leaf, path: to_backend(leaf, path, backend), nest, name)
+    if backend == "tensorflow" and is_instance(nest, "tensorflow", "Tensor") and nest.dtype != "string":
+        return nest
+    array = to_portable(nest, name)
+    if not isinstance(array, (np.ndarray, Ragged)):
+        return to_backend(array, name, backend) if isinstance(array, dict) else array
+    is_text = array.dtype.hasobject
     if is_text:
-        value = recoded(value, name, str)
-    if isinstance(value, Ragged):
-        return value.to_list() or EmptyBatch(value)
-    return value.tolist() if is_text else DENSE_CONVERTERS[backend](value, name)
+        array = recoded(array, name, str)
+    if isinstance(array, Ragged):
+        return array.to_list() or EmptyBatch.of(array)
+    return array.tolist() if is_text else DENSE_CONVERTERS[backend](array, name)
 
 
 def to_tensorflow(value: Any, name: str) -> Any:
@@ -48,7 +53,9 @@ def to_tensorflow(value: Any, name: str) -> Any:
 
 def _tensor(tf: Any, value: Any) -> Any:
     if isinstance(value, Ragged):
-        return tf.RaggedTensor.from_row_splits(_tensor(tf, value.values), value.row_splits, validate=False)
+        return tf.RaggedTensor.from_row_splits(
+            _tensor(tf, value.values), _tensor(tf, value.row_splits), validate=False
+        )
     if isinstance(value, np.ndarray):
         return tf.constant(value, tf.string) if value.dtype == object else _dense_tensorflow(value, "")
     return value
@@ -78,14 +85,18 @@ def _dense_torch(array: np.ndarray, name: str) -> Any:
     # torch would write into read-only memory, and has no negative strides.
     if not array.flags.carray:
         array = array.copy()
-    if array.dtype.name == "bfloat16":
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
 
 
 def _dense_jax(array: np.ndarray, name: str) -> Any:
+    return require("jax.numpy", 'The backend "jax"').asarray(narrowed_for_jax(array, name))
+
+
+def narrowed_for_jax(array: np.ndarray, name: str) -> np.ndarray:
+    """A copy in the dtype that JAX keeps, since JAX may share a buffer, or read it after a call returns."""
     jax = require("jax", 'The backend "jax"')
-    # JAX may share the buffer, or read it after the call has returned, so it always gets a copy.
     narrowed = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
     if array.dtype.kind in "iu" and narrowed.dtype != array.dtype and (changed := narrowed != array).any():
         index = int(changed.argmax())
@@ -93,10 +104,10 @@ def _dense_jax(array: np.ndarray, name: str) -> Any:
             f"`{name}` has {array.flat[index]} in row {row_of(array, index)}, which does not fit the 32-bit "
             'integers of JAX. Turn on 64 bits with jax.config.update("jax_enable_x64", True).'
         )
-    return jax.device_put(narrowed)
+    return narrowed
 
 
-DENSE_CONVERTERS: dict[str, Callable[[np.ndarray, str], Any]] = {
+DENSE_CONVERTERS: dict[str, Converter] = {
     "numpy": lambda array, name: array,
     "tensorflow": _dense_tensorflow,
     "jax": _dense_jax,

@@ -3,6 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from preproc.arrays.ragged import Ragged
+
+_COMMON_LEAVES = frozenset({list, str, np.ndarray, Ragged})
+
 
 class Labelled(NamedTuple):
     """A batch from a step that makes its own labels, as opposed to a tuple of several inputs."""
@@ -14,10 +20,12 @@ class Labelled(NamedTuple):
 
 def map_named(function: Callable[[Any, str], Any], nest: Any, name: str) -> Any:
     """Applies `function(leaf, path)` to each leaf. The path, such as `x['text']`, is for error messages."""
+    if type(nest) in _COMMON_LEAVES:  # Asking whether something is a `Mapping` is slow.
+        return function(nest, name)
     if isinstance(nest, tuple):
         items = [map_named(function, item, f"{name}[{i}]") for i, item in enumerate(nest)]
         return type(nest)(*items) if hasattr(nest, "_fields") else tuple(items)
-    if isinstance(nest, Mapping):
+    if isinstance(nest, (dict, Mapping)):
         return {key: map_named(function, item, f"{name}[{key!r}]") for key, item in nest.items()}
     return None if nest is None else function(nest, name)
 

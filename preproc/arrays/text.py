@@ -1,5 +1,6 @@
 """Text on the host: arrays of `str`, and UTF-8 buffers in Arrow's layout."""
 
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -52,7 +53,12 @@ def object_array(items: list[Any]) -> np.ndarray:
 
 def text_array(texts: list[Any]) -> np.ndarray:
     """An array of `str`. Bytes that are not UTF-8 stay bytes, for the step that reads them to judge."""
-    return object_array([_decoded(text) if isinstance(text, bytes) else text for text in texts])
+    try:
+        return np.fromiter(map(bytes.decode, texts), object, len(texts))
+    except (TypeError, UnicodeDecodeError):
+        return object_array(
+            [_decoded(text) if isinstance(text, bytes) else str.__str__(text) for text in texts]
+        )
 
 
 def _decoded(data: bytes) -> str | bytes:
@@ -77,7 +83,8 @@ def bad_text(name: str, row: int, value: object) -> Exception:
     if value is None or (isinstance(value, float) and value != value):
         return ValueError(f"`{name}` has a missing value ({value}) in row {row}. Drop that row or fill it.")
     return TypeError(
-        f"`{name}` has a value of type {type(value).__name__} in row {row}, where text is due. Pass str or bytes."
+        f"`{name}` has a value of type {type(value).__name__} in row {row}, where text is due. "
+        "Pass str or bytes."
     )
 
 
@@ -87,6 +94,10 @@ def recoded(array: np.ndarray | Ragged, name: str, kind: type[str] | type[bytes]
 
     def recode(values: np.ndarray) -> np.ndarray:
         texts = values.ravel().tolist()
+        if set(map(type, texts)) <= {kind}:
+            return values
+        with suppress(UnicodeError, TypeError):
+            return np.fromiter(map(convert, texts), object, len(texts)).reshape(values.shape)
         for index, text in enumerate(texts):
             if not isinstance(text, kind):
                 try:

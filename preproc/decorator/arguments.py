@@ -23,20 +23,22 @@ class Arguments:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         parameters = list(inspect.signature(function).parameters.values())
-        self._skipped = int(bool(parameters) and parameters[0].name in ("self", "cls"))
+        self.is_method = bool(parameters) and parameters[0].name in ("self", "cls")
+        self._skipped = int(self.is_method)
         parameters = parameters[self._skipped :]
         positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         self._names = [p.name for p in positional]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), None)
-        self._always = {*self._names[:1], *_LABELS}
-        self._required = {p.name for p in positional if p.default is p.empty}
-        self._optional = {p.name for p in positional if p.default is None}
-        self._only_first: list[Slot] = [(self._skipped, name) for name in self._names[:1]]
+        # No sets: their order changes between runs, and with it the fingerprint that datasets caches by.
+        self._always = (*self._names[:1], *_LABELS)
+        self._required = [p.name for p in positional if p.default is p.empty]
+        self._optional = [p.name for p in positional if p.default is None]
+        self.lone_input = (self._skipped, self._names[0]) if self._names else None
 
     def inputs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Slot]:
         """The slots of the inputs in one call."""
-        if len(args) == self._skipped + 1 and not kwargs and self._only_first:
-            return self._only_first
+        if len(args) == self._skipped + 1 and not kwargs and self.lone_input:
+            return [self.lone_input]
         slots: list[Slot] = []
         for index, value in enumerate(args[self._skipped :]):
             if index >= len(self._names):

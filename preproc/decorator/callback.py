@@ -1,7 +1,7 @@
 """Running a `written_in="python"` body: held to its signature, and called back from a TF graph."""
 
-import uuid
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,25 @@ from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import from_list
 from preproc.arrays.outputs import to_backend, to_tensorflow
 from preproc.arrays.ragged import Ragged, map_values
-from preproc.arrays.structure import leaves, map_named, with_leaves
+from preproc.arrays.structure import leaves, map_leaves, map_named, with_leaves
 from preproc.arrays.text import recoded
 from preproc.decorator.context import inside
 from preproc.decorator.tf_internals import forbid_saving
 
 
-def to_python(value: Any, name: str) -> Any:
+def to_python(nest: Any, name: str) -> Any:
     """What a Python body works on: NumPy arrays of numbers, and lists for ragged rows and text."""
-    return to_backend(value, name, "numpy")
+    return map_leaves(_copied, to_backend(nest, name, "numpy"))
+
+
+def own_result(result: Any, signature: Any) -> Any:
+    """A Python body's result, held to its signature if it has one, in memory that the body cannot reuse."""
+    return map_leaves(_copied, result) if signature is None else conform(result, signature)
+
+
+def _copied(value: Any) -> Any:
+    """A Python body may keep or change any array, be its memory the caller's or TF's."""
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def conform(result: Any, signature: Any, name: str = "result") -> Any:
@@ -98,9 +108,9 @@ def _assemble(buffers: Any, ragged_rank: int) -> Any:
 
 
 def call_from_graph(
-    tf: Any, call: Callable[..., Any], inputs: Sequence[Any], names: Sequence[str], signature: Any, label: str
+    tf: Any, call: Callable[..., Any], inputs: dict[str, Any], signature: Any, label: str
 ) -> Any:
-    """Adds an op to the graph that runs `call(*inputs)` in Python."""
+    """Adds an op to the graph that runs `call` in Python on the values of `inputs`."""
     if signature is None:
         raise TypeError(
             f'{label} is written_in="python", so a graph cannot see what it returns. Give the decorator '
@@ -111,25 +121,31 @@ def call_from_graph(
         f'{label} is written_in="python", and a SavedModel cannot hold Python code. Write it as '
         '"portable" or "tensorflow", or keep it out of the export.',
     )
-    nest = tuple(map_named(to_tensorflow, value, name) for value, name in zip(inputs, names, strict=True))
+    nest = {name: map_named(to_tensorflow, value, name) for name, value in inputs.items()}
     tensors = [leaf for leaf in leaves(nest) if is_tf(leaf)]
     ragged_ranks = [getattr(tensor, "ragged_rank", 0) for tensor in tensors]
     specs = leaves(signature)
 
-    def run(_fingerprint: bytes, *buffers: Any) -> list[np.ndarray]:
-        # Copies, since the body may keep or change an argument whose memory is TF's.
-        parts = (np.array(part, object if isinstance(part, bytes) else None) for part in buffers)
+    # `snapshot` knows a pipeline by its graph, which does not show what Python code does or reads. A new
+    # constant for each trace keeps it from serving another function's data.
+    fingerprint = os.urandom(16).hex().encode()
+
+    def run(traced_with: bytes, *buffers: Any) -> list[np.ndarray]:
+        # A graph names its callback by a serial number, which in another process is another function's.
+        if traced_with != fingerprint:
+            raise RuntimeError(
+                'This graph holds a written_in="python" step of another process. Trace it here.'
+            )
+        parts = (np.asarray(part, object if isinstance(part, bytes) else None) for part in buffers)
         arrays = (_assemble(parts, ragged_rank) for ragged_rank in ragged_ranks)
         values = with_leaves(nest, [next(arrays) if is_tf(leaf) else leaf for leaf in leaves(nest)])
         with inside("python"):
-            result = call(*(map_named(to_python, *pair) for pair in zip(values, names, strict=True)))
+            result = call(*(to_python(value, name) for name, value in values.items()))
         results = leaves(conform(result, signature))
         results = [recoded(array, "result", bytes) if array.dtype == object else array for array in results]
         return [part for array in results for part in _buffers(array)]
 
-    # `snapshot` knows a pipeline by its graph, which does not show what Python code does or reads. A new
-    # constant for each trace keeps it from serving another function's data.
-    operands = [tf.constant(uuid.uuid4().hex), *(part for tensor in tensors for part in _buffers(tensor))]
+    operands = [tf.constant(fingerprint), *(part for tensor in tensors for part in _buffers(tensor))]
     dtypes = [
         dtype for spec in specs for dtype in [*[tf.int64] * getattr(spec, "ragged_rank", 0), spec.dtype]
     ]

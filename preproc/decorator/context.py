@@ -1,13 +1,10 @@
 """Where a call runs: in a TF graph or eagerly, inside another step's body or outermost, on which examples."""
 
-import sys
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
-
-from preproc.arrays.ragged import Ragged
-from preproc.decorator.tf_internals import called_by_tensorflow
 
 
 class Body(NamedTuple):
@@ -34,6 +31,10 @@ class _State(threading.local):
 
 state = _State()
 
+# A worker that is forked from inside a body is not inside it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: vars(state).clear())
+
 
 @contextmanager
 def inside(written_in: str, *, traced: bool = False, examples: Examples | None = None) -> Iterator[None]:
@@ -46,35 +47,24 @@ def inside(written_in: str, *, traced: bool = False, examples: Examples | None =
         state.body, state.examples = before
 
 
-def loaded_tensorflow() -> Any:
-    """TensorFlow if the program has imported it, else `None`. torch.compile cannot trace questions to TF."""
-    tf = sys.modules.get("tensorflow")
-    if tf is None or not hasattr(tf, "is_symbolic_tensor"):  # Another thread may be importing it.
-        return None
-    compiler = sys.modules.get("torch.compiler")
-    return None if compiler and compiler.is_dynamo_compiling() else tf
+def graph_to_build(tf: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The graph that a call with these arguments adds its ops to, or `None` if it runs eagerly.
 
-
-def graph_to_build(tf: Any, inputs: Any) -> Any:
-    """The graph that a call on `inputs` adds its ops to, or `None` if it runs eagerly.
-
-    Under `tf.init_scope()`, and in a thread started during a trace, only the inputs show the graph.
+    Under `tf.init_scope()`, and in a thread started during a trace, only the arguments show the graph.
     """
-    return _graph_of(tf, inputs) if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
+    if not tf.executing_eagerly():
+        return tf.compat.v1.get_default_graph()
+    return _graph_of(tf, args) or (kwargs and _graph_of(tf, kwargs.values())) or None
 
 
-def _graph_of(tf: Any, value: Any) -> Any:
-    if isinstance(value, (tuple, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
-            if graph := _graph_of(tf, item):
+def _graph_of(tf: Any, values: Iterable[Any]) -> Any:
+    for value in values:
+        if isinstance(value, (tuple, dict)):
+            if graph := _graph_of(tf, value.values() if isinstance(value, dict) else value):
                 return graph
-    elif isinstance(value, (Ragged, tf.RaggedTensor)):
-        return _graph_of(tf, value.flat_values)
-    elif isinstance(value, tf.Tensor) and tf.is_symbolic_tensor(value):
-        return value.graph
+        # `isinstance` is slow for TF's classes, so a look at an attribute comes first.
+        elif hasattr(value, "dtype") and tf.is_symbolic_tensor(
+            tensor := getattr(value, "flat_values", value)
+        ):
+            return tensor.graph
     return None
-
-
-def result_goes_to_graph(tf: Any) -> bool:
-    """Whether an eager call feeds a graph: under `tf.init_scope()`, or in one of TF's Python callbacks."""
-    return tf.inside_function() or called_by_tensorflow()

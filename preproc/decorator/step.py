@@ -1,5 +1,6 @@
 """The base class of the built-in steps: their config, pickled form and `repr`."""
 
+import functools
 import inspect
 import reprlib
 from typing import Any, ClassVar, Self
@@ -16,12 +17,17 @@ class Step:
     A subclass keeps each argument, as JSON-like data or another step, in an attribute of the same name.
     """
 
+    written_in = "portable"
     _classes: ClassVar[dict[str, type["Step"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Step._classes.setdefault(cls.__name__, cls)
+        Step._classes[_stored_name(cls)] = cls
+        for member in vars(cls).values():
+            if inspect.isfunction(member):
+                skip_autograph(member)
 
     @classmethod
+    @functools.cache
     def _parameters(cls) -> dict[str, inspect.Parameter]:
         """The constructor's parameters, following `**options` up to the base class that names them."""
         found: dict[str, inspect.Parameter] = {}
@@ -35,8 +41,17 @@ class Step:
                     break
         return found
 
+    @classmethod
+    def has_argument(cls, name: str) -> bool:
+        """Whether the constructor takes `name`."""
+        return name in cls._parameters()
+
     def _arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._parameters()}
+
+    def replace(self, **changes: Any) -> Self:
+        """A step like this one, with some of the constructor's arguments changed."""
+        return type(self)(**self._arguments() | changes)
 
     def get_config(self) -> dict[str, Any]:
         """Everything that `from_config` needs to build an equal step, as JSON-like data."""
@@ -55,7 +70,7 @@ class Step:
         return cls(**{name: _restored(value) for name, value in arguments.items()})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_config, (self.get_config(),)
+        return type(self).from_config, ({"format_version": FORMAT_VERSION, **self._arguments()},)
 
     def __repr__(self) -> str:
         parameters = self._parameters()
@@ -67,13 +82,25 @@ class Step:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def _stored_name(cls: type) -> str:
+    return cls.__name__ if cls.__module__.startswith("preproc.") else f"{cls.__module__}.{cls.__qualname__}"
+
+
 def _stored(value: Any) -> Any:
-    return (
-        {"step": type(value).__name__, "arguments": value.get_config()} if isinstance(value, Step) else value
-    )
+    if isinstance(value, Step):
+        return {"step": _stored_name(type(value)), "arguments": value.get_config()}
+    return value
 
 
 def _restored(value: Any) -> Any:
-    if isinstance(value, dict) and value.keys() == {"step", "arguments"}:
-        return Step._classes[value["step"]].from_config(value["arguments"])
-    return value
+    if not (
+        isinstance(value, dict) and value.keys() == {"step", "arguments"} and isinstance(value["step"], str)
+    ):
+        return value
+    # A name is only looked up. Importing it would run code that a file chose.
+    if value["step"] not in Step._classes:
+        raise ValueError(
+            f"The config holds a step of the unknown class {value['step']!r}. Import the module that defines "
+            "it, or upgrade preproc."
+        )
+    return Step._classes[value["step"]].from_config(value["arguments"])

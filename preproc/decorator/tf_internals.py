@@ -5,10 +5,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from preproc.decorator.workers import predates_fork
+
 T = TypeVar("T")
 
 _CALLER_MODULES = (
     "tensorflow.python.ops.script_ops",  # py_function, numpy_function, from_generator, tf.data's debug mode
+    "tensorflow.python.framework.func_graph",  # init_scope in a trace
     "tensorflow.python.eager.polymorphic_function.polymorphic_function",  # run_functions_eagerly
 )
 
@@ -24,7 +27,7 @@ def called_by_tensorflow() -> bool:
     frame: Any = sys._getframe(1)
     while frame is not None:
         if frame.f_code.co_filename in files:
-            return True
+            return not predates_fork(frame)
         frame = frame.f_back
     return False
 

@@ -2,12 +2,17 @@
 
 import os
 import sys
+from types import FrameType
 
 _inherited: set[str] = set()
+_parents_frames: set[FrameType] = set()
 
 
 def _note_fork() -> None:
     _inherited.update({"tensorflow", "jax"} & sys.modules.keys())
+    frame: FrameType | None = sys._getframe()
+    while frame := frame and frame.f_back:
+        _parents_frames.add(frame)
 
 
 if hasattr(os, "register_at_fork"):
@@ -15,11 +20,25 @@ if hasattr(os, "register_at_fork"):
 
 
 def inherited_by_fork(framework: str) -> bool:
-    """Whether this process was forked from one that had `framework` loaded. Its threads did not come along."""
+    """Whether this process was forked from one that had `framework` loaded, but not that one's threads."""
     return framework in _inherited
 
 
-def in_data_worker() -> bool:
-    """Whether this process loads data for another. The pools of torch, Grain and Keras all run daemons."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    return bool(_inherited) or (multiprocessing is not None and multiprocessing.current_process().daemon)
+def predates_fork(frame: FrameType) -> bool:
+    """Whether `frame` is a call that the parent process was in when it forked this one."""
+    return frame in _parents_frames
+
+
+def keeps_away_from(framework: str) -> bool:
+    """Whether this process loads data for another, so that it must not start TensorFlow or JAX."""
+    if _inherited:
+        return True
+    # The pools of torch, Grain, Keras and datasets all run daemons.
+    for name in ("multiprocessing", "multiprocess"):
+        if (module := sys.modules.get(name)) and module.current_process().daemon:
+            return True
+    # A Ray worker that trains has loaded its framework, and one that maps batches has not.
+    ray = sys.modules.get("ray")
+    if framework in sys.modules or ray is None or not ray.is_initialized():
+        return False
+    return ray.get_runtime_context().worker.mode == ray.WORKER_MODE
