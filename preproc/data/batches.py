@@ -1,0 +1,98 @@
+"""What a batch holds on its way through an adapter, and its conversion in from user code and out to a backend.
+
+A batch is `(x, y, sample_weight)`. Each part is `None`, or a nest of NumPy arrays, `Ragged`, `Sparse`, `Utf8`
+text and tensors that live on an accelerator.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from preproc.arrays.frameworks import is_instance
+from preproc.arrays.inputs import to_portable
+from preproc.arrays.lists import from_list
+from preproc.arrays.outputs import DENSE_CONVERTERS, to_backend, to_tensorflow
+from preproc.arrays.ragged import Ragged, map_values
+from preproc.arrays.structure import leaves, map_named
+from preproc.data.sparse import SPARSE_CONVERTERS, Sparse, from_sparse, is_sparse
+
+Batch = tuple[Any, Any, Any]
+Converter = Callable[[Any, str], Any]
+
+PARTS = ("x", "y", "sample_weight")
+
+
+def packed(x: Any, y: Any, sample_weight: Any) -> Any:
+    """A batch as users see it: `x`, `(x, y)` or `(x, y, sample_weight)`."""
+    if sample_weight is not None:
+        return x, y, sample_weight
+    return x if y is None else (x, y)
+
+
+def unpacked(batch: Any) -> Batch:
+    """The three parts of what Keras would take for a batch."""
+    if isinstance(batch, tuple) and 1 <= len(batch) <= 3:
+        return (*batch, None, None)[:3]  # type: ignore[return-value]
+    return batch, None, None
+
+
+def count_rows(part: Any) -> int | None:
+    """The length of the first array in a part of a batch, if it has one."""
+    return next((leaf.shape[0] for leaf in leaves(part) if len(leaf.shape)), None)
+
+
+def accelerator_framework(value: Any) -> str | None:
+    """The framework of a tensor that NumPy cannot view where it is, and `None` for anything else."""
+    if is_instance(value, "torch", "Tensor"):
+        return None if value.is_cpu else "torch"
+    if is_instance(value, "jax", "Array"):
+        return None if [device.platform for device in value.devices()] == ["cpu"] else "jax"
+    if is_instance(value, "tensorflow", "Tensor"):
+        return None if "CPU" in value.device else "tensorflow"
+    return None
+
+
+def taken_in(nest: Any, name: str, *, copy: bool) -> Any:
+    """What user code made, as part of a batch. With `copy`, that code is free to write to its buffers again."""
+
+    def take_in(value: Any, path: str) -> Any:
+        if type(value) is not np.ndarray and type(value) is not Ragged:
+            if isinstance(value, list):
+                return from_list(value, path, narrow=False)
+            if is_sparse(value):
+                sparse = from_sparse(value, path)
+                return Sparse(
+                    sparse.row_splits.copy(), sparse.columns.copy(), sparse.values.copy(), sparse.shape
+                )
+            if accelerator_framework(value):
+                return value
+        array = to_portable(value, path)
+        if isinstance(array, dict):
+            return map_named(take_in, array, path)
+        if not isinstance(array, (np.ndarray, Ragged)):
+            raise TypeError(
+                f"`{path}` is a {type(value).__name__}. A batch holds arrays, in dicts and tuples."
+            )
+        return map_values(np.copy, array) if copy else array
+
+    return map_named(take_in, nest, name)
+
+
+def converter(backend: str) -> Converter:
+    """A function that gives a part of a batch in the containers of `backend`."""
+    dense, sparse = DENSE_CONVERTERS[backend], SPARSE_CONVERTERS[backend]
+
+    def convert_leaf(value: Any, name: str) -> Any:
+        if isinstance(value, Sparse):
+            return sparse(value, name)
+        if not isinstance(value, (np.ndarray, Ragged)) and accelerator_framework(value) == backend:
+            return value
+        return to_tensorflow(value, name) if backend == "tensorflow" else to_backend(value, name, backend)
+
+    def convert(part: Any, name: str) -> Any:
+        if type(part) is np.ndarray and not part.dtype.hasobject:  # The usual case skips the walk.
+            return dense(part, name)
+        return None if part is None else map_named(convert_leaf, part, name)
+
+    return convert
