@@ -8,19 +8,19 @@ from preproc.arrays.frameworks import is_tf
 from preproc.arrays.ragged import Ragged
 from preproc.collators import settings
 from preproc.collators.layout import Layout, Part
-from preproc.collators.rows import as_batch, has_no_values, same_rows, unbatched
+from preproc.collators.rows import FIT_INT64, as_batch, has_no_values, same_rows, unbatched
 from preproc.collators.settings import Token
 from preproc.collators.truncation import STRATEGIES
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
 
 
-def checked_width(sequence_length: Any, special_tokens: int) -> Any:
+def checked_width(sequence_length: Any, special_tokens: int, name: str = "sequence_length") -> Any:
     """`sequence_length` if it has room for the special tokens. It may be `None`, or a tensor in a graph."""
-    message = f"`sequence_length` is {{}}, too short for {special_tokens} special tokens. Raise it."
+    message = f"`{name}` is {{}}, too short for {special_tokens} special tokens. Raise it."
     if is_tf(sequence_length):
         width = ops.cast(sequence_length, "int64")
-    elif (width := settings.optional_length("sequence_length", sequence_length)) is None:
+    elif (width := settings.optional_length(name, sequence_length)) is None:
         return None
     return ops.checked(width, width >= special_tokens, message, width)
 
@@ -31,8 +31,13 @@ def pack_segments(
     sequence_length: Any,
     truncate: str,
     padding_side: str,
+    multiple: int | None = None,
+    spare: int = 0,
 ) -> Layout:
-    """Lays out rows whose parts are: start, first segment, separator, second segment, ..., end."""
+    """Lays out rows whose parts are: start, first segment, separator, second segment, ..., end.
+
+    The rows get `spare` more columns than `sequence_length` or `multiple` says, for the caller to cut off.
+    """
     dtype = ops.dtype(segments[0].values)
     names = ("start_value", "sep_value", "end_value")
     start, separator, end = (
@@ -40,7 +45,8 @@ def pack_segments(
         for name, values in zip(names, specials, strict=True)
     )
     reserved = start.lengths + separator.lengths * (len(segments) - 1) + end.lengths
-    width = checked_width(sequence_length, reserved)
+    width = checked_width(sequence_length, reserved - spare)
+    width = None if width is None else width + spare
     rows = segments[0].nrows()
     kept = [segments[0].row_lengths()]
     for index, segment in enumerate(segments[1:], 1):
@@ -53,39 +59,45 @@ def pack_segments(
     parts = [start]
     for segment, lengths in zip(segments, kept, strict=True):
         parts += [Part(segment.values, segment.row_splits[:-1], lengths), separator]
-    return Layout([*parts[:-1], end], rows, width, padding_side)
+    return Layout([*parts[:-1], end], rows, width, padding_side, multiple, spare)
 
 
 class _Packer(Step):
-    """What the two packers share: their options, and bringing their input to one dtype."""
+    """What the two packers share: all but their signatures."""
 
-    def _configure(
-        self, sequence_length: Any, start_value: Any, end_value: Any, pad_value: Any, padding_side: str
-    ) -> None:
-        self.start_value = settings.tokens("start_value", start_value)
-        self.end_value = settings.tokens("end_value", end_value)
-        self.pad_value = None if pad_value is None else settings.token("pad_value", pad_value)
+    def _configure(self, sequence_length: Any, padding_side: str, **values: Any) -> None:
+        self.start_value = settings.special("start_value", values["start_value"])
+        self.end_value = settings.special("end_value", values["end_value"])
+        self.pad_value = (
+            None if values["pad_value"] is None else settings.token("pad_value", values["pad_value"])
+        )
         self.padding_side = settings.choice("padding_side", padding_side, settings.SIDES)
-        self.sequence_length = checked_width(sequence_length, len(self.start_value) + len(self.end_value))
-        self._tokens = {
-            "start_value": self.start_value,
-            "end_value": self.end_value,
-            "pad_value": settings.tokens("pad_value", pad_value),
-        }
+        self._tokens = {name: settings.tokens(name, value) for name, value in values.items()}
         settings.same_kind(**self._tokens)
+        reserved = len(self._tokens["start_value"]) + len(self._tokens["end_value"])
+        self.sequence_length = checked_width(sequence_length, reserved)
 
-    def _alike(self, segments: list[Ragged]) -> tuple[list[Ragged], Any]:
-        """The segments in one dtype, and the pad value in it."""
-        dtypes = {ops.dtype(rows.values) for rows in segments if not has_no_values(rows)}
+    def _pack(
+        self, segments: list[Ragged], sequence_length: Any, add_start: bool, add_end: bool, truncate: str
+    ) -> tuple[Any, Layout]:
+        """The packed tokens and their layout."""
+        dtype = self._common_dtype(segments)
+        segments = [rows.map_values(lambda values: ops.cast(values, dtype)) for rows in segments]
+        start, end = self._tokens["start_value"], self._tokens["end_value"]
+        specials = (start if add_start else [], self._tokens.get("sep_value", []), end if add_end else [])
+        width = self.sequence_length if sequence_length is None else sequence_length
+        layout = pack_segments(segments, specials, width, truncate, self.padding_side)
+        pad_value = self._tokens["pad_value"] or ["" if dtype == "string" else 0]
+        return layout.values(settings.as_array("pad_value", pad_value, dtype)[0]), layout
+
+    def _common_dtype(self, segments: list[Ragged]) -> str:
+        dtypes = {ops.dtype(rows) for rows in segments if not has_no_values(rows)}
         if not dtypes:
             is_text = any(isinstance(token, str) for tokens in self._tokens.values() for token in tokens)
-            dtypes = {"string" if is_text else ops.dtype(segments[0].values)}
-        if len(dtypes) > 1 and not dtypes <= {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}:
+            return "string" if is_text else ops.dtype(segments[0])
+        if len(dtypes) > 1 and not dtypes <= FIT_INT64:
             raise ValueError(f"`inputs` mixes the dtypes {sorted(dtypes)}. Give every segment the same one.")
-        dtype = dtypes.pop() if len(dtypes) == 1 else "int64"
-        pad_value = self._tokens["pad_value"] or ["" if dtype == "string" else 0]
-        segments = [rows.map_values(lambda values: ops.cast(values, dtype)) for rows in segments]
-        return segments, settings.as_array("pad_value", pad_value, dtype)[0]
+        return dtypes.pop() if len(dtypes) == 1 else "int64"
 
 
 class StartEndPacker(_Packer):
@@ -118,8 +130,10 @@ class StartEndPacker(_Packer):
         return_padding_mask: bool = False,
         padding_side: str = "right",
     ) -> None:
-        self._configure(sequence_length, start_value, end_value, pad_value, padding_side)
-        self.return_padding_mask = bool(return_padding_mask)
+        self._configure(
+            sequence_length, padding_side, start_value=start_value, end_value=end_value, pad_value=pad_value
+        )
+        self.return_padding_mask = settings.flag("return_padding_mask", return_padding_mask)
 
     @tf_preprocessing_function(written_in="portable")
     def __call__(
@@ -131,11 +145,7 @@ class StartEndPacker(_Packer):
     ) -> Any:
         """Packs one row or a batch. `sequence_length`, if given, replaces the packer's own for this call."""
         rows, single = as_batch(inputs, "inputs")
-        segments, pad_value = self._alike([rows])
-        specials = (self.start_value if add_start_value else [], [], self.end_value if add_end_value else [])
-        width = self.sequence_length if sequence_length is None else sequence_length
-        layout = pack_segments(segments, specials, width, "waterfall", self.padding_side)
-        tokens = layout.values(pad_value)
+        tokens, layout = self._pack([rows], sequence_length, add_start_value, add_end_value, "waterfall")
         return unbatched((tokens, layout.mask()) if self.return_padding_mask else tokens, single)
 
 
@@ -170,11 +180,12 @@ class MultiSegmentPacker(_Packer):
         truncate: str = "round_robin",
         padding_side: str = "right",
     ) -> None:
-        self._configure(sequence_length, start_value, end_value, pad_value, padding_side)
-        self.sep_value = self.end_value if sep_value is None else settings.tokens("sep_value", sep_value)
+        self.sep_value = settings.special("sep_value", sep_value)
         self.truncate = settings.choice("truncate", truncate, STRATEGIES)
-        self._tokens["sep_value"] = self.sep_value
-        settings.same_kind(**self._tokens)
+        values = {"start_value": start_value, "end_value": end_value, "pad_value": pad_value}
+        self._configure(
+            sequence_length, padding_side, **values, sep_value=end_value if sep_value is None else sep_value
+        )
 
     @tf_preprocessing_function(written_in="portable")
     def __call__(
@@ -186,14 +197,9 @@ class MultiSegmentPacker(_Packer):
     ) -> tuple[Any, Any]:
         """Packs a tuple of segments, each one row or a batch. Anything but a tuple is a single segment."""
         segments, single = as_segments(inputs, "inputs")
-        segments, pad_value = self._alike(segments)
-        start, end = self.start_value if add_start_value else [], self.end_value if add_end_value else []
-        width = self.sequence_length if sequence_length is None else sequence_length
-        layout = pack_segments(
-            segments, (start, self.sep_value, end), width, self.truncate, self.padding_side
-        )
+        tokens, layout = self._pack(segments, sequence_length, add_start_value, add_end_value, self.truncate)
         segment_ids = [0, *(index for index in range(len(segments)) for _ in range(2))]
-        return unbatched((layout.values(pad_value), layout.marks(segment_ids, "int32")), single)
+        return unbatched((tokens, layout.marks(segment_ids, "int32")), single)
 
 
 def as_segments(inputs: Any, name: str) -> tuple[list[Ragged], bool]:

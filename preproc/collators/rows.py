@@ -5,14 +5,19 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays import ops
-from preproc.arrays.ragged import Ragged
+from preproc.arrays.inputs import to_portable
+from preproc.arrays.ragged import Ragged, map_values
 from preproc.arrays.structure import map_leaves
 
 MAX_BATCH_VALUES = 2**31 - 1
+FIT_INT64 = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"})
 
 
 def as_batch(array: Any, name: str) -> tuple[Ragged, bool]:
     """The rows of `array`, and whether it was one row with no batch axis."""
+    array = (
+        to_portable(array, name) if isinstance(array, list) else array
+    )  # A keyword leaves a list as it is.
     if not hasattr(array, "shape"):
         raise TypeError(f"`{name}` is a {type(array).__name__}. Pass one row of tokens, or a batch of rows.")
     rank = ops.rank(array)
@@ -23,20 +28,68 @@ def as_batch(array: Any, name: str) -> tuple[Ragged, bool]:
     return Ragged.from_dense(array if rank == 2 else array[None]), rank == 1
 
 
+def as_ids(rows: Ragged, name: str) -> Any:
+    """The values of `rows`, which must be integers."""
+    if "int" not in ops.dtype(rows.values):
+        raise TypeError(f"`{name}` has the dtype {ops.dtype(rows.values)}, where integer ids are due.")
+    return rows.values
+
+
+def in_form_of(array: Any, values: Any) -> Any:
+    """Flat `values` in the rows of `array`, dense or ragged."""
+    if isinstance(array, Ragged):
+        return Ragged.unchecked(values, array.row_splits)
+    return ops.reshape(values, [ops.size(array, axis) for axis in range(ops.rank(array))])
+
+
 def unbatched(result: Any, single: bool) -> Any:
     """Takes the batch axis off each array of `result` if the input had none."""
     return map_leaves(lambda array: array[0], result) if single else result
 
 
-def has_no_values(rows: Ragged) -> bool:
-    """Whether `rows` is known to be empty. Empty lists have no dtype of their own, so they take any."""
-    return isinstance(rows.values, np.ndarray) and not len(rows.values)
+def has_no_values(array: Any) -> bool:
+    """Whether `array` is known to be empty. Empty lists have no dtype of their own, so they take any."""
+    values = getattr(array, "flat_values", array)
+    return isinstance(values, np.ndarray) and not values.size
+
+
+def as_int64(array: Any) -> Any:
+    """Signed integers and narrow unsigned ones as int64. Anything else stays as it is."""
+    if not hasattr(array, "dtype") or ops.dtype(array) not in FIT_INT64:
+        return array
+    return map_values(lambda values: ops.cast(values, "int64"), array)
+
+
+def row_sums(values: Any, splits: Any) -> Any:
+    """The sum of each row of flat `values`, as int64."""
+    totals = ops.take(ops.splits_from_lengths(values), splits)
+    return totals[1:] - totals[:-1]
+
+
+def repeats(values: Any) -> Any:
+    """Whether each of the integers `values` equals the one before it."""
+    return ops.equal(values, ops.concatenate([values[:1] - 1, values[:-1]]))
 
 
 def same_rows(array: Any, found: Any, expected: Any, name: str, other: str) -> Any:
     """Returns `array` if `name` has as many rows as `other`."""
     message = f"`{name}` has {{}} rows, but `{other}` has {{}}. Give them one row for each example."
     return ops.checked(array, ops.equal(found, expected), message, found, expected)
+
+
+def same_lengths(array: Any, expected: Ragged, name: str, other: str) -> Ragged:
+    """The rows of `array`, which must have one entry for each value of `expected`."""
+    rows, _ = as_batch(array, name)
+    lengths = same_rows(rows.row_lengths(), rows.nrows(), expected.nrows(), name, other)
+    message = f"`{name}` and `{other}` differ in length in row {{}}. Give them one entry for each token."
+    values = checked_rows(rows.values, ops.equal(lengths, expected.row_lengths()), message)
+    return Ragged.unchecked(values, rows.row_splits)
+
+
+def checked_rows(array: Any, fine: Any, message: str) -> Any:
+    """Returns `array` if every row is `fine`. The first row that is not fills the `{}` of `message`."""
+    leading = ops.sum(ops.equal(ops.cumsum(~fine), 0))
+    return ops.checked(array, ops.all(fine), message, leading)
 
 
 def within_limit(array: Any, rows: Any, width: Any) -> Any:

@@ -3,13 +3,15 @@
 import math
 import numbers
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence, Set
 from typing import Any
 
 import numpy as np
 
 MAX_SEQUENCE_LENGTH = 2**24
 SIDES = ("right", "left")
+KEYS = ("keras", "transformers")
+IGNORED_LABEL = -100
 
 Token = int | float | str
 
@@ -42,6 +44,13 @@ def rate(name: str, value: Any) -> float:
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """True or false. Anything else is most likely an argument in the wrong position."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise ValueError(f"`{name}` is {value!r}. Use True or False.")
+    return bool(value)
+
+
 def choice(name: str, value: Any, choices: Collection[str]) -> str:
     """One of a few names."""
     if not isinstance(value, str) or value not in choices:
@@ -58,12 +67,25 @@ def token(name: str, value: Any) -> Token:
     return plain
 
 
+def special(name: str, value: Any) -> Token | list[Token] | None:
+    """No token, one token or a list of several."""
+    if (isinstance(value, (Sequence, Set)) and not isinstance(value, (str, bytes))) or len(
+        getattr(value, "shape", ())
+    ):
+        return [token(name, item) for item in value]
+    return None if value is None else token(name, value)
+
+
 def tokens(name: str, value: Any) -> list[Token]:
     """No token, one token or several, as a list."""
-    if value is None:
-        return []
-    several = isinstance(value, (list, tuple, range, set, frozenset)) or len(getattr(value, "shape", ()))
-    return [token(name, item) for item in (value if several else [value])]
+    plain = special(name, value)
+    return plain if isinstance(plain, list) else [] if plain is None else [plain]
+
+
+def ids(name: str, value: Any) -> list[int]:
+    """No id, one id or several, as a list."""
+    values = value.ravel().tolist() if isinstance(value, np.ndarray) else tokens(name, value)
+    return [integer(name, item, -(2**63), 2**63 - 1) for item in values]
 
 
 def same_kind(**values: list[Token]) -> None:

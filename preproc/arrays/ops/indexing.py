@@ -1,0 +1,146 @@
+"""Primitives that find, order and move values by their indices."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from preproc.arrays.ops.arithmetic import cumsum
+from preproc.arrays.ops.forms import alike, tensorflow_for
+from preproc.arrays.ops.shapes import arange, cast, concatenate, size
+
+_CACHED_VALUES = 2**15
+
+
+def take(x: Any, indices: Any) -> Any:
+    """The rows of `x` at `indices`, which must lie between 0 and the number of rows.
+
+    >>> preproc.ops.take(np.array([5, 6, 7]), np.array([2, 0]))
+    array([7, 5])
+    """
+    if tf := tensorflow_for(x, indices):
+        return tf.gather(x, indices)
+    return x.take(indices, axis=0)
+
+
+def put(x: Any, indices: Any, values: Any) -> Any:
+    """A copy of `x` with `values` in the rows at `indices`, which must all differ.
+
+    >>> preproc.ops.put(np.array([5, 6, 7]), np.array([2]), np.array([0]))
+    array([5, 6, 0])
+    """
+    if tf := tensorflow_for(x, indices, values):
+        return tf.tensor_scatter_nd_update(x, tf.expand_dims(indices, 1), values)
+    x = x.copy()
+    x[indices] = values
+    return x
+
+
+def boolean_mask(x: Any, mask: Any) -> Any:
+    """The entries of `x` where `mask`, which covers its leading axes, is true.
+
+    >>> preproc.ops.boolean_mask(np.array([5, 6]), np.array([False, True]))
+    array([6])
+    """
+    if tf := tensorflow_for(x, mask):
+        return tf.gather_nd(x, tf.where(mask))
+    return x[mask]
+
+
+def nonzero(mask: Any) -> Any:
+    """The indices where a rank-1 `mask` is true.
+
+    >>> preproc.ops.nonzero(np.array([True, False, True]))
+    array([0, 2])
+    """
+    if tf := tensorflow_for(mask):
+        return tf.reshape(tf.where(mask), [-1])
+    return mask.nonzero()[0]
+
+
+def sort(x: Any) -> Any:
+    """The values in rising order along the last axis.
+
+    >>> preproc.ops.sort(np.array([3, 1, 2]))
+    array([1, 2, 3])
+    """
+    if tf := tensorflow_for(x):
+        return tf.reverse(tf.math.top_k(x, cast(size(x, -1), "int32")).values, [-1])
+    return np.sort(x)
+
+
+def searchsorted(rising: Any, values: Any, side: str = "left") -> Any:
+    """For each of the rank-1 `values`, how many of `rising` are smaller (`"left"`) or no larger (`"right"`).
+
+    >>> preproc.ops.searchsorted(np.array([10, 20]), np.array([5, 20, 25]))
+    array([0, 1, 2])
+    """
+    if tf := tensorflow_for(rising, values):
+        return tf.searchsorted(*alike(tf, rising, values), side, tf.int64)
+    return rising.searchsorted(values, side)
+
+
+def isin(x: Any, members: Sequence[int] | np.ndarray) -> Any:
+    """Whether each of the rank-1 integers `x` is one of `members`, which are constants.
+
+    >>> preproc.ops.isin(np.array([5, 6, 7]), [7, 5])
+    array([ True, False,  True])
+    """
+    members = np.asarray(members, np.int64)
+    if not tensorflow_for(x):
+        return np.isin(x, members)
+    x, rising = cast(x, "int64"), np.unique(members)
+    return searchsorted(rising, x, "right") > searchsorted(rising, x)
+
+
+def splits_from_lengths(lengths: Any) -> Any:
+    """The row splits of rows with these lengths: 0, then their running sum.
+
+    >>> preproc.ops.splits_from_lengths(np.array([2, 1]))
+    array([0, 2, 3])
+    """
+    return concatenate([np.zeros(1, np.int64), cumsum(cast(lengths, "int64"))])
+
+
+def ranges(starts: Any, lengths: Any) -> Any:
+    """For each of the int64 `starts`, that many consecutive integers, all end to end.
+
+    >>> preproc.ops.ranges(np.array([10, 0]), np.array([3, 2]))
+    array([10, 11, 12,  0,  1])
+    """
+    if tf := tensorflow_for(starts, lengths):
+        return tf.raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=np.int64(1))[1]
+    index = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    index += np.arange(len(index))
+    return index
+
+
+def take_ranges(x: Any, starts: Any, lengths: Any) -> Any:
+    """The slices `x[start:start + length]`, end to end.
+
+    >>> preproc.ops.take_ranges(np.array([5, 6, 7]), np.array([1, 0]), np.array([2, 1]))
+    array([6, 7, 5])
+    """
+    if tensorflow_for(x, starts, lengths):
+        return take(x, ranges(starts, lengths))
+    # A block at a time, so that the index stays in the cache instead of doubling the memory.
+    splits = splits_from_lengths(lengths)
+    result = np.empty((splits[-1], *x.shape[1:]), x.dtype)
+    cuts = [*splits.searchsorted(np.arange(0, splits[-1], _CACHED_VALUES)), len(lengths)]
+    for first, last in itertools.pairwise(cuts):
+        result[splits[first] : splits[last]] = take(x, ranges(starts[first:last], lengths[first:last]))
+    return result
+
+
+def repeat(x: Any, counts: Any) -> Any:
+    """Each row of `x`, as many times as its entry in the int64 `counts`.
+
+    >>> preproc.ops.repeat(np.array([5, 6]), np.array([1, 2]))
+    array([5, 6, 6])
+    """
+    if not tensorflow_for(x, counts):
+        return x.repeat(counts, axis=0)
+    # tf.repeat is dozens of ops. A range that starts `row` past its own offset is `row` ahead throughout.
+    ahead = ranges(cumsum(counts) - counts + arange(size(counts)), counts)
+    return take(x, ahead - arange(size(ahead)))

@@ -1,0 +1,182 @@
+"""`PaddingCollator`: padding the columns of a batch that is already tokenized."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from preproc.arrays import ops
+from preproc.arrays.ragged import Ragged, map_values
+from preproc.collators import settings
+from preproc.collators.columns import as_columns, is_row_list
+from preproc.collators.layout import Layout, padded, rounded_up
+from preproc.collators.rows import as_int64, checked_rows, has_no_values, same_rows
+from preproc.decorator.function import tf_preprocessing_function
+from preproc.decorator.step import Step
+
+_LABELS = "labels"
+_MASKS = {"keras": ("padding_mask", "bool"), "transformers": ("attention_mask", "int64")}
+_ID_COLUMNS = ("token_ids", "input_ids")
+
+
+class PaddingCollator(Step):
+    """Pads columns of sequences to dense arrays, and leaves the other columns as they are.
+
+    It takes a dict of columns or a list of row dicts, so it serves as a `collate_fn` and in `tf.data.map`.
+    Each column is padded on its own: to its longest row, unless an option below says otherwise.
+
+    Args:
+        pad_values: The columns to pad, each with its pad value. A column `labels` of sequences gets -100
+            unless it is named here, and the value `None` leaves a column alone. By default, every column
+            of sequences is padded, with 0 or `""`.
+        sequence_length: One width for every batch.
+        pad_to_multiple_of: Rounds the width up, so that JAX and XLA compile few shapes.
+        padding_side: `"right"` or `"left"`.
+        bucket_widths: The only widths to use. A batch gets the smallest that holds it.
+        truncate: Whether to cut a row that is longer than `sequence_length` or the last bucket. That loses
+            its end token, so by default such a row is an error.
+        return_padding_mask: Whether to add a mask that is false at the padding of `token_ids`, `input_ids`,
+            or else the first padded column in alphabetical order.
+        keys: With `"keras"` the mask is the boolean `padding_mask`. With `"transformers"` it is
+            `attention_mask`, and every integer column is int64, as the losses of torch need.
+
+    >>> collator = preproc.PaddingCollator({"ids": 0}, pad_to_multiple_of=4)
+    >>> batch = collator([{"ids": [5], "labels": [1]}, {"ids": [6, 7], "labels": [1, 2]}])
+    >>> batch["ids"].tolist(), batch["labels"].tolist()
+    ([[5, 0, 0, 0], [6, 7, 0, 0]], [[1, -100, -100, -100], [1, 2, -100, -100]])
+    """
+
+    takes_columns = True
+
+    def __init__(
+        self,
+        pad_values: Mapping[str, Any] | None = None,
+        sequence_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str = "right",
+        *,
+        bucket_widths: Sequence[int] | None = None,
+        truncate: bool = False,
+        return_padding_mask: bool = False,
+        keys: str = "keras",
+    ) -> None:
+        if pad_values is not None and not isinstance(pad_values, Mapping):
+            raise ValueError(f"`pad_values` is {pad_values!r}. Use a dict, such as {{'input_ids': 0}}.")
+        self.pad_values = pad_values and {
+            name: None if value is None else settings.token(f"pad_values[{name!r}]", value)
+            for name, value in pad_values.items()
+        }
+        self.sequence_length = settings.optional_length("sequence_length", sequence_length)
+        self.pad_to_multiple_of = settings.optional_length("pad_to_multiple_of", pad_to_multiple_of)
+        self.padding_side = settings.choice("padding_side", padding_side, settings.SIDES)
+        widths = sorted(
+            {settings.length("bucket_widths", n) for n in settings.tokens("bucket_widths", bucket_widths)}
+        )
+        self.bucket_widths = widths or None
+        self.truncate = settings.flag("truncate", truncate)
+        self.return_padding_mask = settings.flag("return_padding_mask", return_padding_mask)
+        self.keys = settings.choice("keys", keys, settings.KEYS)
+        if bucket_widths is not None and (not widths or sequence_length or pad_to_multiple_of):
+            raise ValueError(
+                "`bucket_widths` needs at least one width, and goes with neither `sequence_length` nor "
+                "`pad_to_multiple_of`."
+            )
+
+    def __call__(self, batch: Any) -> dict[str, Any]:
+        """Pads a dict of columns, a list of row dicts, or one row's dict."""
+        if is_row_list(batch, Mapping):
+            columns = as_columns(batch, "batch")
+            named = self.pad_values or {}
+            arrays = {name: column for name, column in columns.items() if name in named or _is_array(column)}
+            return columns | self._pad(arrays, is_batch=True)
+        if isinstance(batch, list) and not batch:
+            names = [name for name, value in (self.pad_values or {}).items() if value is not None]
+            batch = {name: Ragged(np.zeros(0, np.int32), [0]) for name in names}
+        return self._pad(batch)
+
+    @tf_preprocessing_function(written_in="portable")
+    def _pad(self, batch: Any, *, is_batch: bool = False) -> dict[str, Any]:
+        if not isinstance(batch, dict):
+            raise TypeError(
+                "`batch` must be a dict of columns or a list of row dicts. For bare rows, use StartEndPacker."
+            )
+        names, single = self._columns_to_pad(batch, is_batch)
+        result, layouts = {}, {}
+        for name in names:
+            column, pad_value = self._with_pad_value(name, batch[name])
+            layouts[name] = self._layout(name, _as_rows(column, single, pad_value))
+            result[name] = layouts[name].values(pad_value)
+            if name != names[0]:
+                counts = ops.size(result[name]), ops.size(result[names[0]])
+                result[name] = same_rows(result[name], *counts, name, names[0])
+        mask_name, mask_dtype = _MASKS[self.keys]
+        if self.return_padding_mask and names and mask_name not in batch:
+            source = min(names, key=lambda name: (name not in _ID_COLUMNS, name == _LABELS, name))
+            result[mask_name] = ops.cast(layouts[source].mask(), mask_dtype)
+        result = batch | {name: array[0] if single else array for name, array in result.items()}
+        return (
+            {name: as_int64(array) for name, array in result.items()}
+            if self.keys == "transformers"
+            else result
+        )
+
+    def _columns_to_pad(self, batch: dict[str, Any], is_batch: bool) -> tuple[list[str], bool]:
+        """Their names, and whether `batch` is one row: then the columns that it names have rank 1."""
+        ranks = {name: ops.rank(column) for name, column in batch.items() if hasattr(column, "shape")}
+        if self.pad_values is None:
+            return [name for name, rank in ranks.items() if rank > 1], False
+        wanted = [name for name, value in self.pad_values.items() if value is not None and name != _LABELS]
+        named = [name for name in wanted if name in ranks]
+        if wanted and not named:
+            raise ValueError(f"`pad_values` names {wanted}, but the batch has the columns {list(batch)}.")
+        single = not is_batch and bool(named) and all(ranks[name] == 1 for name in named)
+        least = 1 if single else 2
+        if flat := [name for name in named if ranks[name] < least]:
+            raise ValueError(f"Column `{flat[0]}` holds no sequences to pad. Take it out of `pad_values`.")
+        implied = [_LABELS, *[_MASKS[self.keys][0]] * self.return_padding_mask]
+        implied = [name for name in implied if name not in named and self.pad_values.get(name, 0) is not None]
+        return named + [name for name in implied if ranks.get(name, 0) >= least], single
+
+    def _with_pad_value(self, name: str, column: Any) -> tuple[Any, Any]:
+        """The column, and its pad value in its dtype."""
+        default = "" if ops.dtype(column) == "string" else settings.IGNORED_LABEL if name == _LABELS else 0
+        value = (self.pad_values or {}).get(name, default)
+        if has_no_values(column) and ops.dtype(column) == "int32" and not isinstance(value, int):
+            dtype = "string" if isinstance(value, str) else "float32"
+            column = map_values(lambda values: ops.cast(values, dtype), column)
+        return column, settings.as_array(f"pad_values[{name!r}]", [value], ops.dtype(column))[0]
+
+    def _layout(self, name: str, rows: Ragged) -> Layout:
+        lengths = rows.row_lengths()
+        multiple = self.pad_to_multiple_of or 1
+        limit = (
+            self.bucket_widths[-1] if self.bucket_widths else rounded_up(self.sequence_length or 0, multiple)
+        )
+        if limit and not self.truncate:
+            message = (
+                f"Column `{name}` is longer than {limit} in row {{}}. Shorten it when you tokenize, pad to a "
+                "greater width, or pass truncate=True."
+            )
+            rows = Ragged.unchecked(checked_rows(rows.values, lengths <= limit, message), rows.row_splits)
+        if self.bucket_widths:
+            widths = np.array(self.bucket_widths)
+            width = ops.take(widths, ops.sum(ops.max(lengths, initial=0) > widths[:-1]))
+        else:
+            width = limit or rounded_up(ops.max(lengths, initial=0), multiple)
+        return padded(rows, width, self.padding_side)
+
+
+def _is_array(column: Any) -> bool:
+    """Whether a column of rows holds numbers or sequences. Texts and other objects stay the list they are."""
+    first = column[0] if isinstance(column, list) else None
+    return isinstance(first, (int, float, list, tuple)) or (
+        hasattr(first, "shape") and not isinstance(first, str)
+    )
+
+
+def _as_rows(column: Any, single: bool, pad_value: Any) -> Ragged:
+    """A column as ragged rows of dense values. Deeper lists, such as each token's box, are padded here."""
+    rows = column if isinstance(column, Ragged) else Ragged.from_dense(column[None] if single else column)
+    if isinstance(rows.values, Ragged):
+        return Ragged.unchecked(rows.values.to_dense(pad_value), rows.row_splits)
+    return rows
