@@ -165,6 +165,7 @@ def _assert_dataset_gives(step, dataset, options, references):
     mapped = dataset.map(lambda *batch: step(*batch, **options))
     for result, reference in zip(mapped, references, strict=True):
         assert _described(result) == _described(reference)
-        for spec, array in zip(leaves(mapped.element_spec), leaves(reference), strict=True):
+        specs = [spec for spec in leaves(mapped.element_spec) if hasattr(spec, "shape")]
+        for spec, array in zip(specs, leaves(reference), strict=True):
             assert spec.shape.rank == len(array.shape)
             assert isinstance(spec, tf.RaggedTensorSpec) == isinstance(array, preproc.Ragged)

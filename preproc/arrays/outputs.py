@@ -39,8 +39,12 @@ def to_tensorflow(value: Any, name: str) -> Any:
     if is_tf(value):
         return value
     tf = require("tensorflow", "Making TF tensors")
-    if isinstance(value, list) and value and any(map(tf.is_symbolic_tensor, (value[0], value[-1]))):
-        return tf.ragged.stack(value) if tf.convert_to_tensor(value[0]).shape.rank else tf.stack(value)
+    if (
+        isinstance(value, list)
+        and not tf.executing_eagerly()
+        and any(map(tf.is_tensor, tf.nest.flatten(value)))
+    ):
+        return _stacked(tf, value)
     value = to_portable(value, name)
     if isinstance(value, dict):
         return map_named(to_tensorflow, value, name)
@@ -49,6 +53,14 @@ def to_tensorflow(value: Any, name: str) -> Any:
     if isinstance(getattr(value, "flat_values", value), np.ndarray) and value.dtype == object:
         value = recoded(value, name, bytes)
     return _tensor(tf, value)
+
+
+def _stacked(tf: Any, items: list[Any]) -> Any:
+    """A list in a trace that holds tensors. Like any nested list, it is ragged."""
+    items = [_stacked(tf, item) if isinstance(item, list) else item for item in items]
+    return (
+        tf.ragged.stack(items) if any(len(getattr(item, "shape", ())) for item in items) else tf.stack(items)
+    )
 
 
 def _tensor(tf: Any, value: Any) -> Any:
@@ -91,7 +103,8 @@ def _dense_torch(array: np.ndarray, name: str) -> Any:
 
 
 def _dense_jax(array: np.ndarray, name: str) -> Any:
-    return require("jax.numpy", 'The backend "jax"').asarray(narrowed_for_jax(array, name))
+    # `jax.numpy.asarray` would compile a program for each new shape.
+    return require("jax", 'The backend "jax"').device_put(narrowed_for_jax(array, name))
 
 
 def narrowed_for_jax(array: np.ndarray, name: str) -> np.ndarray:

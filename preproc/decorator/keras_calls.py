@@ -1,4 +1,4 @@
-"""Calling a Keras layer that preprocesses. Keras's own `__call__` would refuse text and walk every list item."""
+"""Calling a Keras layer that preprocesses. Keras's own `__call__` refuses text and walks every list item."""
 
 import functools
 import inspect
@@ -68,17 +68,28 @@ def _call_layer(self: Any, *args: Any, **kwargs: Any) -> Any:
         _build(self, args or tuple(kwargs.values()))
     values = leaves((args, kwargs) if kwargs else args)
     if any(isinstance(value, keras.KerasTensor) for value in values):
-        return self.symbolic_call(*args, **kwargs)
+        return keras.layers.Layer.__call__(self, *args, **kwargs)
     if (core := sys.modules.get("jax.core")) and any(isinstance(value, core.Tracer) for value in values):
         return _call_from_jax(self, *_as_function_of(core.Tracer, self, args, kwargs))
-    if sys._getframe(1).f_globals.get("__package__") != keras.Model.__module__.rpartition(".")[0]:
+    if sys._getframe(1).f_globals.get("__name__") not in _model_modules():
         return _run(self, args, kwargs)
-    # The caller is a functional or sequential model, which hands the result to the next layer.
+    # The caller is a model, which hands the result to its next layer and would take a list for many results.
     if keras.config.backend() == "tensorflow":
         with inside("tensorflow"):
             return map_named(to_tensorflow, _run(self, args, kwargs), "result")
     with use_backend(keras.config.backend()):
         return map_leaves(lambda x: _Rows(x) if type(x) is list else x, _run(self, args, kwargs))
+
+
+@functools.cache
+def _model_modules() -> set[str]:
+    """Where Keras runs the layers of functional and sequential models. Only the caller's frame shows that."""
+    keras = sys.modules["keras"]
+    return {
+        cls.__module__
+        for cls in (keras.Function, keras.Sequential, *keras.Model.__subclasses__())
+        if cls.__module__.startswith("keras.")
+    }
 
 
 def _build(layer: Any, inputs: tuple[Any, ...]) -> None:
@@ -96,11 +107,11 @@ def _run(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not _takes_training(type(layer)):
         return layer.call(*args, **options)
 
-    def run(training: bool | None) -> Any:
-        return layer.call(*args, **options, **({} if training is None else {"training": training}))
-
     results: list[Any] = []
-    _training_scope()(run=lambda training: results.append(run(training)), training=kwargs.get("training"))
+    _training_scope()(
+        run=lambda **training: results.append(layer.call(*args, **options, **training)),
+        **({} if kwargs.get("training") is None else {"training": kwargs["training"]}),
+    )
     return results[0]
 
 
@@ -111,11 +122,11 @@ def _takes_training(cls: Any) -> bool:
 
 @functools.cache
 def _training_scope() -> Any:
-    """Only Keras's own `__call__` can learn `training` from the layers around, and pass it to those within."""
+    """Only Keras's own `__call__` learns `training` from the layers around, and passes it to those within."""
 
     class TrainingScope(sys.modules["keras"].layers.Layer):  # type: ignore[name-defined]
-        def call(self, run: Callable[[bool | None], None], training: bool | None = None) -> None:
-            run(training)
+        def call(self, run: Callable[..., None], training: bool | None = None) -> None:
+            run(**({} if training is None else {"training": training}))
 
     return TrainingScope(name="training_scope")
 

@@ -39,9 +39,9 @@ def skip_autograph(target: T) -> T:
 
 
 def with_autograph(tf: Any, body: Callable[..., Any]) -> Callable[..., Any]:
-    """The body as the enclosing trace would have called it. `to_graph` ignores `autograph=False`."""
-    autograph = tf.__internal__.autograph
-    return autograph.tf_convert(body, autograph.control_status_ctx())
+    """The body as `tf.function` would run it. The public `to_graph` fails where there is no source file."""
+    context = tf.__internal__.autograph.control_status_ctx()
+    return tf.__internal__.autograph.tf_convert(body, type(context)(type(context.status).ENABLED))
 
 
 def forbid_saving(tf: Any, reason: str) -> None:
