@@ -1,0 +1,53 @@
+"""Checking, mending and measuring UTF-8."""
+
+import tensorflow as tf
+
+from preproc.arrays.text import bad_text
+from preproc.tokenizers.graph.tensors import Tensor, branch, integers, owners_of, raw, splits_of, take
+from preproc.tokenizers.graph.text import Text
+
+REPLACEMENT = 0xFFFD
+_VALID = r"[\x00-\x{D7FF}\x{E000}-\x{10FFFF}]*"
+
+
+def is_valid(strings: Tensor) -> Tensor:
+    return raw.StaticRegexFullMatch(input=strings, pattern=_VALID)
+
+
+def checked(strings: Tensor) -> Tensor:
+    """Returns `strings`, or fails with the number of the first row that is not UTF-8."""
+    valid = is_valid(strings)
+
+    def fail() -> Tensor:
+        start, end = str(bad_text("text", -1, b"")).split("-1")
+        row = tf.strings.as_string(tf.where(~valid)[0, 0])
+        # This op's error quotes its input. `tf.Assert` is stateful, which can stop iterator checkpoints.
+        return strings[tf.strings.to_number(tf.strings.join([start, row, end]), tf.int32) :]
+
+    return branch(tf.reduce_all(valid), lambda: strings, fail)
+
+
+def mended(strings: Tensor) -> Tensor:
+    """As `bytes.decode(errors="replace")`."""
+    valid = tf.reduce_all(is_valid(strings))
+    return branch(valid, lambda: strings, lambda: tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8"))
+
+
+def widths(chars: Tensor) -> Tensor:
+    """The number of bytes in each character."""
+    return 1 + integers(chars > 0x7F) + integers(chars > 0x7FF) + integers(chars > 0xFFFF)
+
+
+def bytes_of(strings: Tensor) -> Tensor:
+    """The bytes of all the strings, as int32."""
+    joined = raw.ReduceJoin(inputs=strings, reduction_indices=0)
+    return tf.cast(tf.io.decode_raw(joined, tf.uint8), tf.int32)
+
+
+def bounds_in_bytes(text: Text, starts: Tensor, ends: Tensor, exact_ends: bool) -> Tensor:
+    """The `Tokens.bounds` of ranges of bytes. With `exact_ends`, an end inside a character is at its start."""
+    offsets = splits_of(widths(text.chars))
+    characters = owners_of(offsets)
+    lasts = take(characters, ends - 1)
+    whole = integers(tf.equal(take(offsets, lasts + 1), ends)) if exact_ends else 1
+    return tf.stack([2 * take(characters, starts), 2 * lasts + whole], 1)
