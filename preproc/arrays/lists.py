@@ -20,14 +20,14 @@ _NUMBERS = (int, float, complex, np.number, np.bool_)
 
 
 class EmptyBatch(list):
-    """A ragged result with no rows. It equals `[]`, and tells the next step that it is not one empty row."""
+    """Ragged rows or text, of no rows. It equals `[]`, but keeps its rank and dtype for the next step."""
 
-    ragged: Ragged | None = None
+    array: np.ndarray | Ragged | None = None
 
     @classmethod
-    def of(cls, ragged: Ragged) -> "EmptyBatch":
+    def of(cls, array: np.ndarray | Ragged) -> "EmptyBatch":
         batch = cls()
-        batch.ragged = ragged
+        batch.array = array
         return batch
 
 
@@ -37,8 +37,8 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
     With `narrow`, Python numbers take TF's dtypes, as they would on their way into `tf.data`: float32, and
     int32 unless a value needs int64. Without it they take NumPy's.
     """
-    if not items and isinstance(items, EmptyBatch) and items.ragged is not None:
-        return items.ragged
+    if not items and isinstance(items, EmptyBatch) and items.array is not None:
+        return items.array
     nesting: list[np.ndarray] = []
     values: Any
 

@@ -26,12 +26,12 @@ def to_backend(nest: Any, name: str, backend: str) -> Any:
     array = to_portable(nest, name)
     if not isinstance(array, (np.ndarray, Ragged)):
         return to_backend(array, name, backend) if isinstance(array, dict) else array
-    is_text = array.dtype.hasobject
-    if is_text:
+    if array.dtype.hasobject:
         array = recoded(array, name, str)
-    if isinstance(array, Ragged):
-        return array.to_list() or EmptyBatch.of(array)
-    return array.tolist() if is_text else DENSE_CONVERTERS[backend](array, name)
+    elif not isinstance(array, Ragged):
+        return DENSE_CONVERTERS[backend](array, name)
+    rows = array.to_list() if isinstance(array, Ragged) else array.tolist()
+    return EmptyBatch.of(array) if rows == [] else rows
 
 
 def to_tensorflow(value: Any, name: str) -> Any:
