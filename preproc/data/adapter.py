@@ -32,7 +32,11 @@ class Passes:
 
     def __iter__(self) -> Iterator[Any]:
         begun, self._begun = self._begun, None
-        return begun or self._adapter._pass(self._convert, packed)
+        return begun or self.new_pass()
+
+    def new_pass(self) -> Generator[Any, None, None]:
+        """The next epoch. Closing it, or dropping it, ends any thread that it started."""
+        return self._adapter._pass(self._convert, packed)
 
     def __next__(self) -> Any:
         self._begun = self._begun or iter(self)
@@ -223,6 +227,10 @@ class Adapter:
                 progress.step += 1
                 yield batch
         progress.total = progress.step
+
+    def _is_dry(self) -> bool:
+        """Whether the source cannot start again, and has no batch left."""
+        return False
 
     def _is_endless(self) -> bool:
         return False

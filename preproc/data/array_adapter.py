@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.structure import leaves, map_leaves, map_named
 from preproc.data.adapter import Adapter, Read
@@ -13,12 +11,10 @@ from preproc.data.array_sources import array_source, common_length, is_array, ro
 from preproc.data.batches import PARTS, Batch
 from preproc.data.order import BatchOrder, Shuffle, random_state
 from preproc.data.progress import Position
-from preproc.data.signature import spec_of
-from preproc.data.sources import IndexedSource, bucket_lengths, reader
+from preproc.data.signature import source_specs
+from preproc.data.sources import bucket_lengths, reader
 from preproc.data.sparse import Sparse
 from preproc.data.weights import check_same_outputs
-
-_LABELS_IN_A_BLOCK = 4096
 
 
 class ArrayAdapter(Adapter):
@@ -76,6 +72,8 @@ class ArrayAdapter(Adapter):
             output_signature=output_signature,
             prefetch=prefetch,
         )
+        if class_weight is not None and y is None and transform is None:
+            raise ValueError("`class_weight` needs labels, but there is no `y`.")
         if not leaves(x):
             raise ValueError(f"`x` is {x!r}, which holds no array.")
         if isinstance(y, (Mapping, tuple)) and isinstance(sample_weight, (Mapping, tuple)):
@@ -94,24 +92,13 @@ class ArrayAdapter(Adapter):
             shard=shard,
         )
         self._lengths = bucket_lengths(self._sources[0], bucket_by_length, self._rows)
-        self._learn_class_weights()
+        if self._class_weights:
+            self._class_weights.learn_from(self._sources[1], self._rows)
 
     @staticmethod
     def can_handle(x: Any, y: Any = None) -> bool:
         """Whether `x`, and `y` if it is given, are arrays or nests of them."""
         return bool(leaves(x)) and all(map(is_array, leaves((x, y))))
-
-    def _learn_class_weights(self) -> None:
-        labels = self._sources[1]
-        if self._class_weights is None or (labels is None and self._transform):
-            return
-        if labels is None:
-            raise ValueError("`class_weight` needs labels, but there is no `y`.")
-        if not any(isinstance(source, IndexedSource) for source in leaves(labels)):
-            read, starts = reader(labels), range(0, self._rows, _LABELS_IN_A_BLOCK)
-            self._class_weights.learn(
-                read(np.arange(i, min(i + _LABELS_IN_A_BLOCK, self._rows))) for i in starts
-            )
 
     def _read(self, start: Position) -> Read:
         x, y, sample_weight = map(reader, self._sources)
@@ -120,12 +107,7 @@ class ArrayAdapter(Adapter):
             yield (x(indices), y(indices), sample_weight(indices)), indices
 
     def _declare(self, tf: Any) -> Batch:
-        return map_leaves(
-            lambda source: map_leaves(
-                lambda a: spec_of(tf, a, None, certain=source.is_regular), source.template()
-            ),
-            self._sources,
-        )
+        return source_specs(tf, self._sources)
 
     def _order_settings(self) -> dict[str, Any]:
         return super()._order_settings() | {"bucket_by_length": self._lengths is not None}

@@ -40,10 +40,12 @@ def arrow_source(
     selection: np.ndarray | None = None,
     fill: Any = None,
     widths: Widths | None = None,
+    numbers: Any = None,
 ) -> Any:
     """The source for a column, or for its rows in `selection`. A struct gives a dict of sources.
 
-    `widths` is for a column that is part of a longer one. Without it, the lengths of the lists are measured.
+    `widths` and `numbers` are for a column that is part of a longer one: what is certain of its lists, which
+    are otherwise measured, and what errors call its rows.
     """
     pa = sys.modules["pyarrow"]
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
@@ -54,13 +56,15 @@ def arrow_source(
                 f"{name}[{field.name!r}]",
                 selection=selection,
                 fill=fill.get(field.name) if isinstance(fill, dict) else fill,
-                widths=widths and declared_widths(field.type),
+                widths=None if widths is None else declared_widths(field.type),
+                numbers=numbers,
             )
             for field, child in zip(column.type, column.flatten(), strict=True)
         }
     kind = column.type
     chunks = [_storage(chunk) for chunk in column.chunks or [column.combine_chunks()]]
-    chunks = without_nulls([chunk for chunk in chunks if len(chunk)] or chunks[:1], name, fill, selection)
+    chunks = [chunk for chunk in chunks if len(chunk)] or chunks[:1]
+    chunks = without_nulls(chunks, name, fill, selection=selection, numbers=numbers)
     if widths is None:
         widths = measured_widths(kind, chunks)
         if None in widths and selection is not None and len(selection) < len(column):

@@ -13,8 +13,8 @@ from preproc.arrays.frameworks import is_instance
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import from_list
 from preproc.arrays.outputs import DENSE_CONVERTERS, to_backend, to_tensorflow
-from preproc.arrays.ragged import Ragged, map_values
-from preproc.arrays.structure import leaves, map_named
+from preproc.arrays.ragged import Ragged
+from preproc.arrays.structure import leaves, map_leaves, map_named
 from preproc.data.sparse import SPARSE_CONVERTERS, Sparse, from_sparse, is_sparse
 
 Batch = tuple[Any, Any, Any]
@@ -54,29 +54,37 @@ def accelerator_framework(value: Any) -> str | None:
 
 
 def taken_in(nest: Any, name: str, *, copy: bool) -> Any:
-    """What user code made, as part of a batch. With `copy`, that code is free to write to its buffers again."""
+    """What user code made, as part of a batch. With `copy`, that code may write to its buffers again."""
+    nest = map_named(_taken_in, nest, name)
+    return copied(nest) if copy else nest
 
-    def take_in(value: Any, path: str) -> Any:
-        if type(value) is not np.ndarray and type(value) is not Ragged:
-            if isinstance(value, list):
-                return from_list(value, path, narrow=False)
-            if is_sparse(value):
-                sparse = from_sparse(value, path)
-                return Sparse(
-                    sparse.row_splits.copy(), sparse.columns.copy(), sparse.values.copy(), sparse.shape
-                )
-            if accelerator_framework(value):
-                return value
-        array = to_portable(value, path)
-        if isinstance(array, dict):
-            return map_named(take_in, array, path)
-        if not isinstance(array, (np.ndarray, Ragged)):
-            raise TypeError(
-                f"`{path}` is a {type(value).__name__}. A batch holds arrays, in dicts and tuples."
-            )
-        return map_values(np.copy, array) if copy else array
 
-    return map_named(take_in, nest, name)
+def _taken_in(value: Any, name: str) -> Any:
+    if type(value) is not np.ndarray and type(value) is not Ragged:
+        if isinstance(value, list):
+            return from_list(value, name, narrow=False)
+        if is_sparse(value):
+            return from_sparse(value, name)
+        if accelerator_framework(value):
+            return value
+    array = to_portable(value, name)
+    if not isinstance(array, (np.ndarray, Ragged, dict)):
+        raise TypeError(f"`{name}` is a {type(value).__name__}. A batch holds arrays, in dicts and tuples.")
+    return array
+
+
+def copied(nest: Any) -> Any:
+    """The same batch in buffers of its own."""
+
+    def copy(array: Any) -> Any:
+        if isinstance(array, Sparse):
+            return Sparse(array.row_splits.copy(), array.columns.copy(), array.values.copy(), array.shape)
+        if isinstance(array, Ragged):
+            return Ragged.unchecked(copy(array.values), array.row_splits.copy())
+        # Of the tensors on an accelerator, only torch's can be written to.
+        return array.copy() if isinstance(array, np.ndarray) else getattr(array, "clone", lambda: array)()
+
+    return map_leaves(copy, nest)
 
 
 def converter(backend: str) -> Converter:

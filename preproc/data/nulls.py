@@ -36,7 +36,9 @@ def null_rows(array: Any) -> np.ndarray:
     return np.union1d(rows, ends.searchsorted(inner, "right"))
 
 
-def without_nulls(chunks: list[Any], name: str, fill: Any, selection: np.ndarray | None) -> list[Any]:
+def without_nulls(
+    chunks: list[Any], name: str, fill: Any, *, selection: np.ndarray | None = None, numbers: Any = None
+) -> list[Any]:
     """The chunks of an Arrow column with `fill` for each null. With no `fill`, a selected row must have none."""
     nulls = [null_rows(chunk) for chunk in chunks]
     if not any(map(len, nulls)):
@@ -48,7 +50,7 @@ def without_nulls(chunks: list[Any], name: str, fill: Any, selection: np.ndarray
     if selection is not None:
         rows = np.flatnonzero(np.isin(selection, rows))
     if len(rows):
-        raise missing_value(name, rows[0])
+        raise missing_value(name, rows[0] if numbers is None else numbers[rows[0]])
     return chunks
 
 

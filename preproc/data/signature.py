@@ -29,6 +29,17 @@ def spec_of(tf: Any, array: Any, rows: int | None, *, certain: bool) -> Any:
     return (tf.SparseTensorSpec if isinstance(array, Sparse) else tf.TensorSpec)(shape, dtype)
 
 
+def source_specs(tf: Any, sources: Any) -> Any:
+    """The specs of the batches of a nest of sources."""
+
+    def specs(source: Any) -> Any:
+        return map_leaves(
+            lambda array: spec_of(tf, array, None, certain=source.is_regular), source.template()
+        )
+
+    return map_leaves(specs, sources)
+
+
 def ragged_levels(array: Any) -> list[Any]:
     """The row splits of an array, from the outside in."""
     return [array.row_splits, *ragged_levels(array.values)] if isinstance(array, Ragged) else []

@@ -145,4 +145,19 @@ def _to_torch(batch: Sparse, name: str) -> Any:
     )
 
 
+def like_sparse(rows: Sparse, original: Any) -> Any:
+    """`rows` in the library, the class and the format of `original`."""
+    if is_instance(original, "scipy.sparse", "sparray", "spmatrix"):
+        return type(original)(_to_scipy(rows, "arrays"))
+    if is_instance(original, "tensorflow", "SparseTensor"):
+        return _to_tensorflow(rows, "arrays")
+    if is_instance(original, "torch", "Tensor"):
+        tensor = _to_torch(rows, "arrays").to(original.device)
+        is_blocked = str(original.layout).endswith(("bsr", "bsc"))  # A block may now be cut through.
+        return tensor.to_sparse(layout=original.layout, blocksize=(1, 1) if is_blocked else None)
+    rows.capacity = len(rows.values)
+    array = _to_jax(rows, "arrays")
+    return type(original).from_bcoo(array) if hasattr(original, "from_bcoo") else array
+
+
 SPARSE_CONVERTERS = {"numpy": _to_scipy, "tensorflow": _to_tensorflow, "jax": _to_jax, "torch": _to_torch}

@@ -16,7 +16,7 @@ from preproc.arrays.inputs import to_portable
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.structure import leaves, with_leaves
 from preproc.arrays.text import recoded
-from preproc.data.batches import PARTS, Batch
+from preproc.data.batches import PARTS, Batch, unpacked
 from preproc.data.progress import Progress
 from preproc.data.signature import by_spec, fitted, ragged_levels
 from preproc.data.sparse import Sparse
@@ -179,45 +179,85 @@ def _chunks(batches: Iterator[Batch], join: Callable[[list[Batch]], Any]) -> Ite
         yield count, joined
 
 
+class _Counter:
+    """Counts in the graph the batches that each pass has given, so that its `Progress` can ask."""
+
+    def __init__(self, tf: Any) -> None:
+        self._tf, self._serials = tf, itertools.count()
+        # A table, since a variable would be mirrored under a distribution strategy.
+        with tf.init_scope(), tf.device("CPU"):
+            self._steps = tf.lookup.experimental.MutableHashTable(
+                tf.int64, tf.int64, 0, checkpoint=False, experimental_is_anonymous=True
+            )
+
+    def follow(self, progress: Progress) -> np.int64:
+        """The serial number under which a new pass is counted."""
+        serial, steps, tf = np.int64(next(self._serials)), self._steps, self._tf
+        progress.read_step = lambda: int(steps.lookup(tf.constant(serial)))
+        return serial
+
+    def deliver(self, dataset: Any, length: int | None, finish: Callable[[Any], Any]) -> Any:
+        """Maps elements `(serial, (step, batch))` to `finish(batch)`, as the last thing before the consumer."""
+
+        @skip_autograph
+        def deliver(serial: Any, numbered: Any) -> Any:
+            self._steps.insert(serial, numbered[0])
+            return finish(numbered[1])
+
+        options = self._tf.data.Options()
+        options.experimental_optimization.inject_prefetch = (
+            False  # It would count batches that nobody has had.
+        )
+        dataset = dataset if length is None else _with_length(self._tf, dataset, length)
+        return dataset.map(deliver).with_options(options)
+
+
 def tf_dataset(
     tf: Any, begin: Begin, signature: Batch, pack: Callable[..., Any], length: int | None, *, prefetch: bool
 ) -> Any:
     """A dataset each of whose iterators calls `begin`, and tells its `Progress` which batches it has given."""
-    chunker, serials = _Chunker(tf, signature), itertools.count()
-    # A table, since a variable would be mirrored under a distribution strategy.
-    with tf.init_scope(), tf.device("CPU"):
-        given = tf.lookup.experimental.MutableHashTable(
-            tf.int64, tf.int64, 0, checkpoint=False, experimental_is_anonymous=True
-        )
+    chunker, counter, data = _Chunker(tf, signature), _Counter(tf), tf.data.Dataset
 
     def generate() -> Iterator[Any]:
-        (progress, batches), serial = begin(), np.int64(next(serials))
-        progress.read_step = lambda: int(given.lookup(tf.constant(serial)))
-        made = progress.step
+        progress, batches = begin()
+        serial, made = counter.follow(progress), progress.step
         with closing(batches):
             for count, (joined, cuts) in _chunks(batches, chunker.join):
-                yield (serial, joined), (np.arange(made + 1, made + count + 1), cuts)
+                yield serial, np.arange(made + 1, made + count + 1), joined, cuts
                 made += count
         progress.total = made
 
     @skip_autograph
-    def spread(shared: Any, each: Any) -> Any:
-        data = tf.data.Dataset
-        return data.zip(data.from_tensors(shared).repeat(), data.from_tensor_slices(each))
+    def spread(serial: Any, steps: Any, joined: Any, cuts: Any) -> Any:
+        batches = data.zip(data.from_tensors(joined).repeat(), data.from_tensor_slices(cuts))
+        return data.zip(data.from_tensors(serial).repeat(), (data.from_tensor_slices(steps), batches))
+
+    specs = tf.TensorSpec([], tf.int64), tf.TensorSpec([None], tf.int64), *chunker.specs()
+    chunks = data.from_generator(generate, output_signature=specs)
+    batches = (chunks.prefetch(1) if prefetch else chunks).flat_map(spread)
+    return counter.deliver(batches, length, lambda batch: pack(*chunker.cut(*batch)))
+
+
+def counted_dataset(tf: Any, begin: Begin, source: Any, pack: Callable[..., Any]) -> Any:
+    """Like `tf_dataset`, for batches that are in tf.data already, and need not leave it."""
+    counter, data, length = _Counter(tf), tf.data.Dataset, int(source.cardinality())
+
+    def generate() -> Iterator[Any]:
+        progress, _ = begin()
+        yield counter.follow(progress), progress.step
+        progress.total = progress.position().step if progress.total is None else progress.total
 
     @skip_autograph
-    def deliver(shared: Any, each: Any) -> Any:
-        given.insert(shared[0], each[0])
-        return pack(*chunker.cut(shared[1], each[1]))
+    def rest(serial: Any, step: Any) -> Any:
+        return data.zip(data.from_tensors(serial).repeat(), source.enumerate(1).skip(step))
 
-    joined, cuts = chunker.specs()
-    specs = (tf.TensorSpec([], tf.int64), joined), (tf.TensorSpec([None], tf.int64), cuts)
-    chunks = tf.data.Dataset.from_generator(generate, output_signature=specs)
-    dataset = (chunks.prefetch(1) if prefetch else chunks).flat_map(spread)
-    dataset = (dataset if length is None else _with_length(tf, dataset, length)).map(deliver)
-    options = tf.data.Options()
-    options.experimental_optimization.inject_prefetch = False  # It would count batches that nobody has had.
-    return dataset.with_options(options)
+    batches = data.from_generator(generate, output_signature=(tf.TensorSpec([], tf.int64),) * 2).flat_map(
+        rest
+    )
+    known = None if length == tf.data.UNKNOWN_CARDINALITY else length
+    return counter.deliver(
+        batches.with_options(source.options()), known, lambda batch: pack(*unpacked(batch))
+    )
 
 
 def _with_length(tf: Any, dataset: Any, length: int) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from preproc.arrays.outputs import to_backend
 from preproc.arrays.structure import Labelled, map_named
 from preproc.data.batches import Batch, accelerator_framework, count_rows, taken_in, unpacked
@@ -25,16 +27,15 @@ class BatchFunction:
         self.function, self.name, self.options = function, name, dict(options or {})
         self.is_step = is_step(function)
 
-    def __call__(self, batch: Any, examples: Examples) -> Any:
+    def __call__(self, batch: Any, examples: Examples | None) -> Any:
         try:
             batch = map_named(self._argument, batch, "x")
             with inside("portable" if self.is_step else "python", examples=examples):
                 result = self.function(batch, **self.options)
         except Exception as error:
-            rows = ", ".join(map(str, examples.indices[:64].tolist())) + ", ..." * (
-                len(examples.indices) > 64
-            )
-            error.add_note(f"`{self.name}` was given these rows of the source, in this order: {rows}")
+            if examples:  # A step counts rows from the start of the batch, which the user has not seen.
+                rows = np.array2string(examples.indices, threshold=256, separator=", ", max_line_width=110)
+                error.add_note(f"`{self.name}` was given these rows of the source, in this order: {rows}")
             raise
         if result is None:
             raise TypeError(f"`{self.name}` returned None. It must return the batch.")

@@ -1,6 +1,6 @@
 """Sample weights from class weights, and the product of two kinds of weight."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.ragged import Ragged, map_values
 from preproc.arrays.structure import leaves, map_named, with_leaves
+from preproc.data.sources import IndexedSource, reader
 from preproc.data.sparse import Sparse
 
 LABEL_PADDING = -100
+_ROWS_IN_A_BLOCK = 4096
 
 
 class ClassWeights:
@@ -25,9 +27,13 @@ class ClassWeights:
         self._given = class_weight
         self._tables: list[_Table | None] | None = None
 
-    def learn(self, blocks: Iterable[Any]) -> None:
-        """Reads all labels, to settle which outputs are one-hot, and to refuse a label with no weight."""
-        for y in blocks:
+    def learn_from(self, sources: Any, rows: int) -> None:
+        """Reads all labels, to settle which outputs are one-hot, and to refuse a label with no weight now."""
+        if sources is None or any(isinstance(source, IndexedSource) for source in leaves(sources)):
+            return
+        read = reader(sources)
+        for start in range(0, rows, _ROWS_IN_A_BLOCK):
+            y = read(np.arange(start, min(start + _ROWS_IN_A_BLOCK, rows)))
             for table, labels in zip(self._tables_for(y), leaves(y), strict=True):
                 if table:
                     table.learn(_host(labels))
@@ -58,7 +64,7 @@ def _match(given: Any, y: Any, name: str) -> list["_Table | None"]:
         return [None] * len(leaves(y))
     by_key = given if isinstance(given, Mapping) else dict(enumerate(given))
     if all(
-        isinstance(weight, Real) or np.ndim(weight) == 0 and hasattr(weight, "dtype")
+        isinstance(weight, Real) or (np.ndim(weight) == 0 and hasattr(weight, "dtype"))
         for weight in by_key.values()
     ):
         if len(leaves(y)) > 1:

@@ -1,0 +1,134 @@
+"""Tables that can only be read in order, as streams of Arrow blocks."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from preproc.arrays.frameworks import is_instance
+from preproc.data.arrow_columns import Widths, declared_widths
+
+Blocks = Iterator[tuple[Any, int]]
+"""Arrow tables, each with the number that its first row has in the whole source."""
+
+
+def column_name(key: Any) -> str:
+    """What errors call a column."""
+    return f"source[{key!r}]"
+
+
+class TableStream:
+    """A table that is read from start to end in each epoch."""
+
+    rows: int | None = None
+    # How many rows are mixed by default. A slow source must make that many before the first batch.
+    default_buffer = 10_000
+    is_shard = False
+    _schema: Any = None
+    _begun: Iterator[Any] | None = None
+
+    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
+        """The Arrow tables of one pass, which may have more than `columns`. Without `epoch`, unshuffled."""
+        raise NotImplementedError
+
+    @property
+    def knows_schema(self) -> bool:
+        return self._schema is not None
+
+    def schema(self) -> Any:
+        """The Arrow schema. If only the data shows it, this begins the first pass, so nothing is run twice."""
+        if self._schema is None:
+            tables = (table for table in self._open(None, None) if table.num_rows)
+            if (first := next(tables, None)) is None:
+                raise ValueError("`source` has no rows and no schema, so its columns are unknown.")
+            self._schema, self._begun = first.schema, chain([first], tables)
+        return self._schema
+
+    def names(self) -> list[str]:
+        return self.schema().names
+
+    def widths(self, column: str, fill: Any, measure: bool) -> Widths:
+        """What is certain about the lengths of a column's lists. With `measure`, it may read the column."""
+        return declared_widths(self.schema().field(column).type)
+
+    def blocks(self, columns: list[str], epoch: int, random: np.random.RandomState | None) -> Blocks:
+        """One pass. With `random`, the source may give its parts in another order in each epoch."""
+        begun, self._begun = self._begun, None
+        first = 0
+        if begun is None or (epoch and random):
+            begun = iter(self._open(columns, epoch if random else None))
+        for table in begun:
+            if table.num_rows:
+                if missing := [column for column in columns if column not in table.column_names]:
+                    raise ValueError(f"`{column_name(missing[0])}` is missing from row {first} on.")
+                yield table.select(columns), first
+                first += table.num_rows
+
+
+class DatasetsStream(TableStream):
+    """A Hugging Face `IterableDataset`."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self._schema = dataset.features.arrow_schema if dataset.features else None
+
+    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
+        dataset = self._dataset if columns is None else self._dataset.select_columns(columns)
+        dataset = dataset.with_format("arrow")
+        dataset.set_epoch(self._dataset.epoch + (epoch or 0))  # On our copy. It reorders the shards.
+        return dataset.iter(batch_size=512)
+
+
+class ArrowDatasetStream(TableStream):
+    """A `pyarrow.dataset.Dataset`, of any file format, with its filter."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset, self._schema, self.rows = dataset, dataset.schema, dataset.count_rows()
+
+    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
+        batches = self._dataset.to_batches(
+            columns=columns, batch_size=4096, batch_readahead=1, fragment_readahead=1
+        )
+        return map(sys.modules["pyarrow"].table, batches)
+
+
+class RayStream(TableStream):
+    """A Ray `Dataset`, or the shard of one that a Ray Train worker gets."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self.is_shard = is_instance(source, "ray.data", "DataIterator")
+        schema, self.rows = _known_to_ray(source)
+        # A schema of pandas blocks does not say which Arrow types its objects will have.
+        if isinstance(schema := getattr(schema, "base_schema", None), sys.modules["pyarrow"].Schema):
+            self._schema = schema
+
+    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
+        source = self._source
+        if not self.is_shard:
+            is_lazy = not is_instance(source, "ray.data.dataset", "MaterializedDataset")
+            if is_lazy and columns and set(columns) != set(self.names()):
+                source = source.select_columns(columns)  # Ray pushes this down to the files.
+            source = _in_order(source)
+        return source.iter_batches(batch_size=None, batch_format="pyarrow")
+
+
+def _known_to_ray(source: Any) -> tuple[Any, int | None]:
+    """The schema and the number of rows, as far as Ray knows them without running anything.
+
+    The public `count()`, and a shard's `schema()`, run the pipeline to find out.
+    """
+    if hasattr(source, "_coord_actor"):
+        ask = source._coord_actor.__ray_call__.remote(lambda actor: actor._base_dataset.schema(False))
+        return sys.modules["ray"].get(ask), None
+    dataset = getattr(source, "_base_dataset", source)
+    return dataset.schema(fetch_if_missing=False), dataset._meta_count()
+
+
+def _in_order(dataset: Any) -> Any:
+    """A copy that gives its blocks in order, as a seed and a saved position need. The user's stays as it is."""
+    dataset = type(dataset).copy(dataset, _deep_copy=True)
+    dataset.context.execution_options.preserve_order = True
+    return dataset
