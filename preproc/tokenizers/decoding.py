@@ -1,6 +1,7 @@
 """The bytes that each token stands for, which is all that either form needs to turn ids into text."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from preproc.tokenizers.spec import SPACE_MARK, Decoder, SentencePieceRules, Spec
@@ -36,10 +37,14 @@ class DecodeTable(NamedTuple):
     strip_space: bool
 
 
-def decode_table(spec: Spec) -> DecodeTable:
+def decode_table(spec: Spec, normalize: Callable[[str], str] = str) -> DecodeTable:
     """Works out the table for any model but `Codepoints`."""
     decoder, skipped = spec.decoder, list(spec.special_ids)
-    first, rest = _spellings(spec.tokens, decoder)
+    tokens = list(spec.tokens)
+    for added in spec.added:
+        if added.normalized and spec.normalizers and not added.verbatim:
+            tokens[added.id] = normalize(tokens[added.id])
+    first, rest = _spellings(tokens, decoder)
     byte_tokens = []
     if decoder.byte_fallback:
         for index, token in enumerate(spec.tokens):
@@ -57,7 +62,7 @@ def decode_table(spec: Spec) -> DecodeTable:
     )
 
 
-def _spellings(tokens: tuple[str, ...], decoder: Decoder) -> tuple[list[bytes], list[bytes]]:
+def _spellings(tokens: Sequence[str], decoder: Decoder) -> tuple[list[bytes], list[bytes]]:
     mark = decoder.mark
     first = rest = list(tokens)
     if decoder.kind == "byte_level":
@@ -85,7 +90,7 @@ def _cleaned(text: str) -> str:
     return text
 
 
-def token_bytes(tokens: tuple[str, ...]) -> list[bytes]:
+def token_bytes(tokens: Sequence[str]) -> list[bytes]:
     """The bytes of byte-level tokens. One with a character outside the alphabet is plain text."""
     alphabet = frozenset(byte_alphabet())
     latin = {ord(character): byte for byte, character in enumerate(byte_alphabet())}

@@ -46,17 +46,20 @@ class Forms:
     def detokenizer(self) -> "Detokenizer":
         from preproc.tokenizers.engine.decode import Detokenizer
 
-        return Detokenizer(self._spec)
+        return Detokenizer(self._spec, self._normalize)
 
     @_built_once
     def graph(self) -> Any:
         require("tensorflow_text", "A tokenizer in a TF graph")
         from preproc.tokenizers.graph import Graph
 
-        return Graph(self._spec, self._specials, lambda text: self._normalize(text))
+        return Graph(self._spec, self._specials, self._normalize)
+
+    def _normalize(self, text: str) -> str:
+        return str(self._normalizer(text))
 
     @_built_once
-    def _normalize(self) -> Any:
+    def _normalizer(self) -> Any:
         from preproc.tokenizers.engine.building import normalizer
 
         return normalizer(self._spec)[1]

@@ -1,5 +1,7 @@
 """Ids to text, by a `DecodeTable`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from preproc.tokenizers.decoding import decode_table
@@ -32,14 +34,14 @@ class Table(Struct):
 class Detokenizer:
     """Decodes by one spec."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, normalize: Callable[[str], str]) -> None:
         # One buffer is enough: the kernel keeps the GIL, and runs no Python code that could come back here.
         self._buffer = Buffer()
         errors = np.frombuffer(b"replace\0", np.uint8)
         if isinstance(spec.model, Codepoints):
             self._table = Table(longest=4, errors=errors)
             return
-        table = decode_table(spec)
+        table = decode_table(spec, normalize)
         spellings = [*table.first, *table.rest]
         lengths = np.fromiter(map(len, spellings), np.int64, len(spellings))
         entries = (np.cumsum(lengths) - lengths << _PLACE | lengths << _LENGTH).reshape(2, -1)

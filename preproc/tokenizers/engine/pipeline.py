@@ -104,21 +104,27 @@ def encode_text(work: Work, text: Bytes, fresh: int) -> int:
         if start < end:
             _encode_segment(work, part(units, start, end), fresh | (start > 0), unprintable >= 0, count)
         if match < len(matches):
-            start = _add_match(work, units, matches, match)
+            start = _add_match(work, units, matches, match, False)
     return 0
 
 
 @inline
-def _add_match(work: Work, text: Words, matches: Words, match: int) -> int:
+def _add_match(work: Work, text: Words, matches: Words, match: int, ends_at_next: bool) -> int:
     work.solid = False
     if make_room(work, TRACKED):
         if work.tracks:
             work.words += 1
-            _add_tracked(work, text, matches[match + 2], matches[match + 3], False)
+            _add_tracked(work, text, matches[match + 2], matches[match + 3], ends_at_next)
         else:
             as_ints(work.ids)[work.count] = matches[match + 2]
             work.count += 1
     return matches[match + 1]
+
+
+@inline
+def _unit_after(text: Words, index: int) -> int:
+    """`text[index]`, up to the one unit that SentencePiece's rules write past the end."""
+    return span_at(Words, address_of(text), len(text) + 1)[index]
 
 
 @inline
@@ -138,6 +144,8 @@ def _encode_segment(work: Work, text: Words, fresh: int, printable: bool, chunk_
             text = _run(work, stage, text, buffer, fresh)
             buffer, other, printable = other, buffer, False
             solid = solid and _ends_solid(pipeline.classes, text)
+    if pipeline.sentencepiece_offsets and solid:
+        solid = _unit_after(text, len(text)) & CODE != _MARK
     work.solid = solid
     matches = _run(work, pipeline.normalized_tokens, text, work.normalized_matches, 0)
     start = 0
@@ -147,7 +155,7 @@ def _encode_segment(work: Work, text: Words, fresh: int, printable: bool, chunk_
             work.solid = solid
             call_address(pipeline.encode_words, work, part(text, start, end), fresh | (start > 0), chunk_size)
         if match < len(matches):
-            start = _add_match(work, text, matches, match)
+            start = _add_match(work, text, matches, match, pipeline.sentencepiece_offsets != 0)
 
 
 @kernel
@@ -220,7 +228,7 @@ def _add_tracked(work: Work, text: Words, token: int, extent: int, ends_at_next:
     first, end, ends_inside = extent >> 32, (extent & 0xFFFFFFFF) >> 1, extent & 1
     stop = (text[end - 1] >> ORIGIN) + 1
     if ends_at_next:
-        stop = span_at(Words, address_of(text), len(text) + 1)[end - ends_inside] >> ORIGIN
+        stop = _unit_after(text, end - ends_inside) >> ORIGIN
     ids, count = as_ints(work.ids), work.count
     ids[count], ids[count + 1], ids[count + 2], ids[count + 3] = (
         token,

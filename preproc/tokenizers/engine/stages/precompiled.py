@@ -115,7 +115,7 @@ def sentencepiece_rules(spec: SentencePieceRules) -> Stage:
 
 @kernel
 def _rules(stage: RulesStage, text: Words, out: Words, fresh: int) -> int:
-    """Also writes one unit past its count, whose origin is where the last token ends."""
+    """Also writes one unit past its count: where the last token ends, and a mark if any were dropped there."""
     start = count = 0
     at_start = fresh != 0
     after_space = at_start and stage.squeeze != 0
@@ -138,7 +138,7 @@ def _rules(stage: RulesStage, text: Words, out: Words, fresh: int) -> int:
                 after_space = index == length - 1 and code == _SPACE and stage.squeeze != 0
         start = end
     if len(text):
-        out[count] = text[len(text) - 1] + (1 << ORIGIN)
+        out[count] = recoded(text[len(text) - 1], 0) + (1 << ORIGIN)
     while stage.squeeze and count and out[count - 1] & CODE == _MARK:
         count -= 1
     return count
