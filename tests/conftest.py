@@ -55,3 +55,9 @@ def backend(request, numpy_by_default):
     """Runs the test once on each promised backend, and names it."""
     preproc.set_backend(request.param)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def tokenizer(pytestconfig):
+    """The small WordPiece tokenizer that ships with the project."""
+    return preproc.load_tokenizer(pytestconfig.rootpath / "tokenizers" / "python-docs")

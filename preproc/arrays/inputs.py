@@ -81,7 +81,8 @@ def _from_tensorflow(tensor: Any, name: str, raw_text: bool) -> Any:
         values = _from_tensorflow(tensor.values, name, False)
         return Ragged.unchecked(values, tensor.row_splits.numpy().astype(np.int64, copy=False))
     values = tensor.numpy()
-    return to_portable(values if isinstance(values, bytes) else np.asarray(values), name)
+    array = np.asarray(values, object if isinstance(values, bytes) else None)
+    return text_array(array.ravel().tolist()).reshape(array.shape) if array.dtype.hasobject else array
 
 
 def _from_torch(tensor: Any, name: str, raw_text: bool) -> Any:

@@ -50,9 +50,12 @@ def to_tensorflow(value: Any, name: str) -> Any:
         return map_named(to_tensorflow, value, name)
     if not isinstance(value, (np.ndarray, Ragged)):
         return value
-    if isinstance(getattr(value, "flat_values", value), np.ndarray) and value.dtype == object:
-        value = recoded(value, name, bytes)
-    return _tensor(tf, value)
+    try:
+        return _tensor(tf, value)
+    except ValueError:
+        if value.dtype is np.dtype(object):
+            recoded(value, name, bytes)  # This names the row, which TF's error does not.
+        raise
 
 
 def _stacked(tf: Any, items: list[Any]) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import reprlib
+import sys
 from typing import Any, ClassVar, Self
 
 from preproc.decorator.tf_internals import skip_autograph
@@ -53,6 +54,16 @@ class Step:
         """A step like this one, with some of the constructor's arguments changed."""
         return type(self)(**self._arguments() | changes)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Much is worked out from the arguments, so a new value from outside the class builds the step anew.
+        if (
+            name in vars(self)
+            and self.has_argument(name)
+            and sys._getframe(1).f_locals.get("self") is not self
+        ):
+            name, value = "__dict__", vars(self.replace(**{name: value}))
+        super().__setattr__(name, value)
+
     def get_config(self) -> dict[str, Any]:
         """Everything that `from_config` needs to build an equal step, as JSON-like data."""
         arguments = {name: _stored(value) for name, value in self._arguments().items()}
@@ -97,7 +108,9 @@ def _restored(value: Any) -> Any:
         isinstance(value, dict) and value.keys() == {"step", "arguments"} and isinstance(value["step"], str)
     ):
         return value
-    # A name is only looked up. Importing it would run code that a file chose.
+    # A name is only looked up, which loads it if it is preproc's. Any other import would run code that a
+    # file chose.
+    getattr(sys.modules["preproc"], value["step"], None)
     if value["step"] not in Step._classes:
         raise ValueError(
             f"The config holds a step of the unknown class {value['step']!r}. Import the module that defines "

@@ -1,15 +1,55 @@
 """Each step as a Keras layer of the same name, and the base class for layers of your own."""
 
-import preproc
-from preproc.arrays.frameworks import require
-from preproc.decorator.step import Step
+from typing import Any
 
-require("keras", "preproc.layers")
+from preproc import collators, tokenizers
+from preproc.layers.base import PreprocessingLayer
+from preproc.layers.wrapper import StepLayer, layer_class
 
-from preproc.layers.base import PreprocessingLayer  # noqa: E402
-from preproc.layers.wrapper import layer_class  # noqa: E402
+Tokenizer = layer_class(tokenizers.Tokenizer)
+WordPieceTokenizer = layer_class(tokenizers.WordPieceTokenizer)
+BytePairTokenizer = layer_class(tokenizers.BytePairTokenizer)
+SentencePieceTokenizer = layer_class(tokenizers.SentencePieceTokenizer)
+ByteTokenizer = layer_class(tokenizers.ByteTokenizer)
+UnicodeCodepointTokenizer = layer_class(tokenizers.UnicodeCodepointTokenizer)
 
-__all__ = ["PreprocessingLayer"]
-for _name in preproc.__all__:
-    if isinstance(_step := getattr(preproc, _name), type) and issubclass(_step, Step):
-        globals()[_name] = layer_class(_step)
+StartEndPacker = layer_class(collators.StartEndPacker)
+MultiSegmentPacker = layer_class(collators.MultiSegmentPacker)
+PaddingCollator = layer_class(collators.PaddingCollator)
+MaskedLMMaskGenerator = layer_class(collators.MaskedLMMaskGenerator)
+
+TextPreprocessor = layer_class(collators.TextPreprocessor)
+CausalLMPreprocessor = layer_class(collators.CausalLMPreprocessor)
+MaskedLMPreprocessor = layer_class(collators.MaskedLMPreprocessor)
+Seq2SeqPreprocessor = layer_class(collators.Seq2SeqPreprocessor)
+
+
+def load_tokenizer(source: Any, *, name: str | None = None, **options: Any) -> StepLayer:
+    """`preproc.load_tokenizer`, as a layer called `name`.
+
+    >>> layer = preproc.layers.load_tokenizer("tokenizers/python-docs")
+    >>> layer.detokenize(layer(["The class"]))
+    ['the class']
+    """
+    tokenizer = tokenizers.load_tokenizer(source, **options)
+    return globals()[type(tokenizer).__name__](tokenizer, name=name)
+
+
+__all__ = [
+    "BytePairTokenizer",
+    "ByteTokenizer",
+    "CausalLMPreprocessor",
+    "MaskedLMMaskGenerator",
+    "MaskedLMPreprocessor",
+    "MultiSegmentPacker",
+    "PaddingCollator",
+    "PreprocessingLayer",
+    "SentencePieceTokenizer",
+    "Seq2SeqPreprocessor",
+    "StartEndPacker",
+    "TextPreprocessor",
+    "Tokenizer",
+    "UnicodeCodepointTokenizer",
+    "WordPieceTokenizer",
+    "load_tokenizer",
+]

@@ -1,12 +1,13 @@
 """The base class for a Keras layer that preprocesses."""
 
-import keras
-
+from preproc.arrays.frameworks import require
 from preproc.decorator.keras_calls import adapt_layer_class
+
+keras = require("keras", "preproc.layers")
 
 
 @adapt_layer_class
-class PreprocessingLayer(keras.layers.Layer):
+class PreprocessingLayer(keras.layers.Layer):  # type: ignore[name-defined]
     """A Keras layer that takes text, lists and any framework's arrays, on every backend.
 
     It works in `tf.data.map` whatever Keras's backend is, in `keras.layers.Pipeline`, and in functional

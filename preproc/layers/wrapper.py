@@ -1,12 +1,11 @@
 """The one wrapper that makes a Keras layer of each step."""
 
+import inspect
 import json
 from typing import Any, ClassVar
 
-import keras
-
 from preproc.decorator.step import Step
-from preproc.layers.base import PreprocessingLayer
+from preproc.layers.base import PreprocessingLayer, keras
 
 _LAYER_OPTIONS = ("name", "trainable", "dtype", "autocast")
 
@@ -73,9 +72,11 @@ def _unwrapped(value: Any) -> Any:
 def layer_class(step_class: type[Step]) -> type[StepLayer]:
     """The layer of the same name as `step_class`, registered so that `.keras` files load in safe mode."""
     name = step_class.__name__
+    # The step's own examples are run as the layer's.
+    usage = (inspect.getdoc(step_class) or "").replace(f"preproc.{name}(", f"preproc.layers.{name}(")
     members = {
         "step_class": step_class,
         "__module__": "preproc.layers",
-        "__doc__": f"`preproc.{name}` as a Keras layer, with the same arguments and methods.",
+        "__doc__": f"`preproc.{name}` as a Keras layer, with the same arguments and methods.\n\n{usage}",
     }
     return keras.saving.register_keras_serializable("preproc")(type(name, (StepLayer,), members))

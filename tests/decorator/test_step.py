@@ -6,6 +6,7 @@ import pickle
 
 import pytest
 
+import preproc
 from preproc.decorator.step import FORMAT_VERSION, Step
 
 
@@ -38,6 +39,15 @@ def test_every_argument_is_kept(twin):
 
 def test_replace_leaves_the_step_alone():
     assert (STEP.replace(size=5).size, STEP.size) == (5, 2)
+
+
+def test_setting_an_argument_takes_effect_or_is_refused():
+    tokenizer = preproc.ByteTokenizer()
+    tokenizer.sequence_length = 3
+    assert tokenizer("a").tolist() == [97, 0, 0]
+    with pytest.raises(ValueError, match="sequence_length"):
+        tokenizer.sequence_length = -1
+    assert tokenizer.sequence_length == 3
 
 
 def test_repr_shows_what_is_off_its_default_and_stays_short():

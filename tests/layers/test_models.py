@@ -55,3 +55,35 @@ def test_ragged_rows_pass_between_the_layers_of_a_model(keras):
 def test_pipeline(keras):
     layers = [preproc.layers.StartEndPacker(2, start_value=1), preproc.layers.StartEndPacker(3, end_value=2)]
     assert plain(keras.layers.Pipeline(layers)([[5, 6], []])) == [[1, 5, 2], [1, 0, 2]]
+
+
+def test_text_layers_give_their_dtypes_and_shapes(keras, tokenizer):
+    text = keras.Input((), dtype="string")
+    assert specs(preproc.layers.ByteTokenizer()(text), keras) == "int32[None, None] ragged"
+    assert (
+        specs(preproc.layers.ByteTokenizer(sequence_length=4, dtype="string")(text), keras)
+        == "string[None, 4]"
+    )
+    assert specs(preproc.layers.TextPreprocessor(tokenizer, 8)((text, text)), keras) == {
+        "token_ids": "int32[None, 8]",
+        "padding_mask": "bool[None, 8]",
+        "segment_ids": "int32[None, 8]",
+    }
+
+
+@pytest.fixture
+def text_layers():
+    return [preproc.layers.ByteTokenizer(), preproc.layers.StartEndPacker(3, start_value=1)]
+
+
+def test_a_pipeline_from_text(keras, text_layers):
+    assert plain(keras.layers.Pipeline(text_layers)(["a", "bcd"])) == [[1, 97, 0], [1, 98, 99]]
+    assert keras.layers.Pipeline(text_layers[:1])(["a", "bc"]) == [[97], [98, 99]]
+
+
+@pytest.mark.needs("tensorflow", "tensorflow_text")
+def test_a_pipeline_in_tf_data(keras, text_layers):
+    import tensorflow as tf
+
+    (result,) = tf.data.Dataset.from_tensors(["a", "bcd"]).map(keras.layers.Pipeline(text_layers))
+    assert plain(result) == [[1, 97, 0], [1, 98, 99]]
