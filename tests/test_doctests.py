@@ -31,7 +31,7 @@ def _doctests():
                 yield pytest.param(test, id=test.name, marks=pytest.mark.needs(*needs))
 
 
-@pytest.mark.parametrize("test", _doctests())
+@pytest.mark.parametrize("test", list(_doctests()))
 def test_docstring(test, request, monkeypatch):
     monkeypatch.chdir(request.config.rootpath)
     test.globs = {"preproc": preproc, "np": np}

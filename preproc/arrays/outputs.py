@@ -1,6 +1,6 @@
 """Any array in the containers of a framework: TF tensors, or lists and the arrays of a backend."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from preproc.arrays.frameworks import is_instance, is_tf, require
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import EmptyBatch
 from preproc.arrays.ragged import Ragged, row_of
-from preproc.arrays.structure import map_named
+from preproc.arrays.structure import is_mapping, map_named
 from preproc.arrays.text import recoded
 
 Converter = Callable[[Any, str], Any]
@@ -19,13 +19,13 @@ def to_backend(nest: Any, name: str, backend: str) -> Any:
     """Dense numbers as arrays of `backend`; ragged rows and text as Python lists."""
     if type(nest) is np.ndarray and nest.dtype.kind in "biuf":
         return nest if backend == "numpy" else DENSE_CONVERTERS[backend](nest, name)
-    if type(nest) is not Ragged and isinstance(nest, (tuple, dict, Mapping)):
+    if type(nest) is not Ragged and (isinstance(nest, tuple) or is_mapping(nest)):
         return map_named(lambda leaf, path: to_backend(leaf, path, backend), nest, name)
     if backend == "tensorflow" and is_instance(nest, "tensorflow", "Tensor") and nest.dtype != "string":
         return nest
     array = to_portable(nest, name)
     if not isinstance(array, (np.ndarray, Ragged)):
-        return to_backend(array, name, backend) if isinstance(array, dict) else array
+        return to_backend(array, name, backend) if type(array) is dict else array
     if array.dtype.hasobject:
         array = recoded(array, name, str)
     elif not isinstance(array, Ragged):
@@ -46,7 +46,7 @@ def to_tensorflow(value: Any, name: str) -> Any:
     ):
         return _stacked(tf, value)
     value = to_portable(value, name)
-    if isinstance(value, dict):
+    if type(value) is dict:
         return map_named(to_tensorflow, value, name)
     if not isinstance(value, (np.ndarray, Ragged)):
         return value
@@ -81,7 +81,7 @@ def to_traced_portable(value: Any, name: str) -> Any:
     if isinstance(value, Ragged) and is_tf(value.row_splits) and is_tf(value.flat_values):
         return value
     value = to_tensorflow(value, name)
-    if isinstance(value, dict):
+    if type(value) is dict:
         return map_named(to_traced_portable, value, name)
     if is_tf(value) and hasattr(value, "row_splits"):
         value = value.with_row_splits_dtype("int64")

@@ -18,6 +18,11 @@ class Labelled(NamedTuple):
     sample_weight: Any
 
 
+def is_mapping(value: Any) -> bool:
+    """Whether `value` is a dict of arrays or the like. SciPy's DOK matrix is a dict too, but has a shape."""
+    return type(value) is dict or (isinstance(value, Mapping) and not hasattr(type(value), "shape"))
+
+
 def map_named(function: Callable[[Any, str], Any], nest: Any, name: str) -> Any:
     """Applies `function(leaf, path)` to each leaf. The path, such as `x['text']`, is for error messages."""
     if type(nest) in _COMMON_LEAVES:  # Asking whether something is a `Mapping` is slow.
@@ -25,7 +30,7 @@ def map_named(function: Callable[[Any, str], Any], nest: Any, name: str) -> Any:
     if isinstance(nest, tuple):
         items = [map_named(function, item, f"{name}[{i}]") for i, item in enumerate(nest)]
         return type(nest)(*items) if hasattr(nest, "_fields") else tuple(items)
-    if isinstance(nest, (dict, Mapping)):
+    if is_mapping(nest):
         return {key: map_named(function, item, f"{name}[{key!r}]") for key, item in nest.items()}
     return None if nest is None else function(nest, name)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from preproc.arrays import ops
 from preproc.collators import settings
-from preproc.collators.rows import as_batch, as_ids, checked_rows, in_form_of, repeats, row_sums, same_rows
+from preproc.collators.rows import as_batch, as_ids, beside, checked_rows, in_form_of, repeats, row_sums
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.tf_internals import skip_autograph
 
@@ -47,7 +47,8 @@ def _align(word_ids: Any, labels: Any, *, every_token: bool, ignore_value: Any) 
     )
     if single != single_row_of_labels:
         raise ValueError("`word_ids` and `labels` differ in rank. Pass one row of each, or a batch of each.")
-    lengths = same_rows(tokens.row_lengths(), tokens.nrows(), words.nrows(), "word_ids", "labels")
+    tokens = beside(tokens, words, "word_ids", "labels")
+    lengths = tokens.row_lengths()
     word = ops.cast(as_ids(tokens, "word_ids"), "int64")
     index = word + ops.repeat(words.row_splits[:-1], lengths)
     missing = row_sums(index >= ops.repeat(words.row_splits[1:], lengths), tokens.row_splits)
@@ -55,5 +56,5 @@ def _align(word_ids: Any, labels: Any, *, every_token: bool, ignore_value: Any) 
     index = ops.where(word >= 0, checked_rows(index, ops.equal(missing, 0), message), -1)
     if not every_token:
         index = ops.where(repeats(index), -1, index)
-    ignored = settings.as_array("ignore_value", [ignore_value], ops.dtype(words))
+    ignored = settings.as_array("ignore_value", ops.dtype(words), ignore_value)
     return in_form_of(word_ids, ops.take(ops.concatenate([ignored, words.values]), index + 1))

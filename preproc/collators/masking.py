@@ -8,9 +8,9 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged
 from preproc.collators import selection, settings
-from preproc.collators.layout import padded
+from preproc.collators.layout import Frame
 from preproc.collators.randomness import RowKeys
-from preproc.collators.rows import as_batch, as_ids, in_form_of, repeats, same_lengths
+from preproc.collators.rows import as_batch, as_ids, in_form_of, repeats, same_lengths, unbatched
 from preproc.decorator.context import Examples
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
@@ -112,7 +112,7 @@ class MaskedLMMaskGenerator(Step):
         """
         rows, single = as_batch(inputs, "inputs")
         ids = as_ids(rows, "inputs")
-        settings.as_array("vocabulary_size", [self.vocabulary_size - 1], ops.dtype(ids))
+        settings.as_array("vocabulary_size", ops.dtype(ids), self.vocabulary_size - 1)
         selectable = ~ops.isin(ids, self.unselectable_token_ids)
         if padding_mask is not None:
             selectable &= ops.cast(same_lengths(padding_mask, rows, "padding_mask", "inputs").values, "bool")
@@ -125,19 +125,18 @@ class MaskedLMMaskGenerator(Step):
         hidden = ops.take(ids, places)
         masked = ops.put(ids, places, self._replacements(hidden, draws))
         splits = ops.searchsorted(places, rows.row_splits)
-        positions = places - ops.repeat(rows.row_splits[:-1], splits[1:] - splits[:-1])
+        counts = splits[1:] - splits[:-1]
+        positions = places - ops.repeat(rows.row_splits[:-1], counts)
         picks = {
             "mask_positions": ops.cast(positions, "int32"),
             "mask_ids": hidden,
             "mask_weights": ops.full([ops.size(places)], 1, "float32"),
         }
-        for name, values in picks.items():
-            picked = Ragged.unchecked(values, splits)
-            if self.mask_selection_length is None:
-                picks[name] = values if single else picked
-            else:
-                dense = padded(picked, self.mask_selection_length).values(0)
-                picks[name] = dense[0] if single else dense
+        if self.mask_selection_length is not None:
+            frame = Frame(counts, self.mask_selection_length, "right")
+            picks = unbatched({name: frame.pad(values, 0) for name, values in picks.items()}, single)
+        elif not single:
+            picks = {name: Ragged.unchecked(values, splits) for name, values in picks.items()}
         return {"token_ids": in_form_of(inputs, masked), **picks}
 
     def _pick(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:

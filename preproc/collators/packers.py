@@ -7,8 +7,8 @@ from preproc.arrays import ops
 from preproc.arrays.frameworks import is_tf
 from preproc.arrays.ragged import Ragged
 from preproc.collators import settings
-from preproc.collators.layout import Layout, Part
-from preproc.collators.rows import FIT_INT64, as_batch, has_no_values, same_rows, unbatched
+from preproc.collators.layout import Layout, Part, rounded_up
+from preproc.collators.rows import FIT_INT64, as_batch, beside, has_no_values, unbatched
 from preproc.collators.settings import Token
 from preproc.collators.truncation import STRATEGIES
 from preproc.decorator.function import tf_preprocessing_function
@@ -36,30 +36,43 @@ def pack_segments(
 ) -> Layout:
     """Lays out rows whose parts are: start, first segment, separator, second segment, ..., end.
 
-    The rows get `spare` more columns than `sequence_length` or `multiple` says, for the caller to cut off.
+    With `multiple`, rows are padded only to the multiple that holds the longest, up to `sequence_length`.
+    They get `spare` more columns than that, for the caller to cut off.
     """
     dtype = ops.dtype(segments[0].values)
     names = ("start_value", "sep_value", "end_value")
     start, separator, end = (
-        Part.fixed(settings.as_array(name, list(values), dtype))
+        Part.fixed(settings.as_array(name, dtype, *values))
         for name, values in zip(names, specials, strict=True)
     )
     reserved = start.lengths + separator.lengths * (len(segments) - 1) + end.lengths
-    width = checked_width(sequence_length, reserved - spare)
-    width = None if width is None else width + spare
-    rows = segments[0].nrows()
-    kept = [segments[0].row_lengths()]
-    for index, segment in enumerate(segments[1:], 1):
-        kept.append(same_rows(segment.row_lengths(), segment.nrows(), rows, f"inputs[{index}]", "inputs[0]"))
-    if width is not None and len(segments) == 1:
-        kept = [ops.minimum(kept[0], width - reserved)]
-    elif width is not None:
-        table = STRATEGIES[truncate](ops.stack(kept, 1), width - reserved)
-        kept = [table[:, index] for index in range(len(segments))]
+    most = checked_width(sequence_length, reserved - spare)
+    first, *others = segments
+    segments = [
+        first,
+        *(beside(rows, first, f"inputs[{n}]", "inputs[0]") for n, rows in enumerate(others, 1)),
+    ]
+    kept = _kept_lengths(segments, None if most is None else most + (spare - reserved), truncate)
+    lengths = sum(kept[1:], kept[0]) + reserved
+    width = most
+    if most is None or multiple:
+        needed = rounded_up(ops.max(lengths, initial=spare) - spare, multiple or 1)
+        width = needed if most is None else ops.minimum(needed, most)
     parts = [start]
-    for segment, lengths in zip(segments, kept, strict=True):
-        parts += [Part(segment.values, segment.row_splits[:-1], lengths), separator]
-    return Layout([*parts[:-1], end], rows, width, padding_side, multiple, spare)
+    for segment, segment_lengths in zip(segments, kept, strict=True):
+        parts += [Part(segment.values, segment.row_splits[:-1], segment_lengths), separator]
+    return Layout([*parts[:-1], end], lengths, width + spare, padding_side)
+
+
+def _kept_lengths(segments: Sequence[Ragged], budget: Any, truncate: str) -> list[Any]:
+    """For each segment, how many of its tokens each row keeps."""
+    lengths = [segment.row_lengths() for segment in segments]
+    if budget is None:
+        return lengths
+    if len(segments) == 1:
+        return [ops.minimum(lengths[0], budget)]
+    table = STRATEGIES[truncate](ops.stack(lengths, 1), budget)
+    return [table[:, index] for index in range(len(segments))]
 
 
 class _Packer(Step):
@@ -88,7 +101,7 @@ class _Packer(Step):
         width = self.sequence_length if sequence_length is None else sequence_length
         layout = pack_segments(segments, specials, width, truncate, self.padding_side)
         pad_value = self._tokens["pad_value"] or ["" if dtype == "string" else 0]
-        return layout.values(settings.as_array("pad_value", pad_value, dtype)[0]), layout
+        return layout.values(settings.as_array("pad_value", dtype, *pad_value)[0]), layout
 
     def _common_dtype(self, segments: list[Ragged]) -> str:
         dtypes = {ops.dtype(rows) for rows in segments if not has_no_values(rows)}

@@ -99,13 +99,14 @@ def _fill(ids: Any, plan: Plan, width: int, pad_value: Any) -> dict[str, Any]:
         return ops.put(ops.repeat(gaps * 0 + of_padding, pieces_in_row + 1), slots, of_pieces)
 
     lengths = runs(plan.lengths, gaps)
-    padding = settings.as_array("pad_value", [pad_value], ops.dtype(ids)).repeat(width)
+    padding = settings.as_array("pad_value", ops.dtype(ids), pad_value).repeat(width)
     numbers = runs(ops.ranges(gaps * 0 + 1, pieces_in_row), 0)
     counting = np.concatenate([np.zeros(width, np.int32), np.arange(width, dtype=np.int32)])
+    token_ids = ops.take_ranges(ops.concatenate([padding, ids]), runs(plan.starts + width, 0), lengths)
     positions = ops.take_ranges(counting, ops.minimum(numbers, 1) * width, lengths)
     next_continues = ops.concatenate([positions > 0, np.zeros(1, bool)])[1:]
     result = {
-        "token_ids": ops.take_ranges(ops.concatenate([padding, ids]), runs(plan.starts + width, 0), lengths),
+        "token_ids": token_ids,
         "segment_ids": ops.repeat(ops.cast(numbers, "int32"), lengths),
         "positions": positions,
         "loss_weights": ops.cast(next_continues, "float32"),

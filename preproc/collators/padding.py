@@ -9,7 +9,7 @@ from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged, map_values
 from preproc.collators import settings
 from preproc.collators.columns import as_columns, is_row_list
-from preproc.collators.layout import Layout, padded, rounded_up
+from preproc.collators.layout import Frame, rounded_up
 from preproc.collators.rows import as_int64, checked_rows, has_no_values, same_rows
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
@@ -101,18 +101,18 @@ class PaddingCollator(Step):
                 "`batch` must be a dict of columns or a list of row dicts. For bare rows, use StartEndPacker."
             )
         names, single = self._columns_to_pad(batch, is_batch)
-        result, layouts = {}, {}
+        result, frames = {}, {}
         for name in names:
             column, pad_value = self._with_pad_value(name, batch[name])
-            layouts[name] = self._layout(name, _as_rows(column, single, pad_value))
-            result[name] = layouts[name].values(pad_value)
+            frames[name], values = self._frame(name, _as_rows(column, single, pad_value))
+            result[name] = frames[name].pad(values, pad_value)
             if name != names[0]:
                 counts = ops.size(result[name]), ops.size(result[names[0]])
                 result[name] = same_rows(result[name], *counts, name, names[0])
         mask_name, mask_dtype = _MASKS[self.keys]
         if self.return_padding_mask and names and mask_name not in batch:
             source = min(names, key=lambda name: (name not in _ID_COLUMNS, name == _LABELS, name))
-            result[mask_name] = ops.cast(layouts[source].mask(), mask_dtype)
+            result[mask_name] = ops.cast(frames[source].mask(), mask_dtype)
         result = batch | {name: array[0] if single else array for name, array in result.items()}
         return (
             {name: as_int64(array) for name, array in result.items()}
@@ -144,26 +144,29 @@ class PaddingCollator(Step):
         if has_no_values(column) and ops.dtype(column) == "int32" and not isinstance(value, int):
             dtype = "string" if isinstance(value, str) else "float32"
             column = map_values(lambda values: ops.cast(values, dtype), column)
-        return column, settings.as_array(f"pad_values[{name!r}]", [value], ops.dtype(column))[0]
+        return column, settings.as_array(f"pad_values[{name!r}]", ops.dtype(column), value)[0]
 
-    def _layout(self, name: str, rows: Ragged) -> Layout:
-        lengths = rows.row_lengths()
-        multiple = self.pad_to_multiple_of or 1
-        limit = (
+    def _frame(self, name: str, rows: Ragged) -> tuple[Frame, Any]:
+        """The shape that a column is padded to, and the values that it keeps."""
+        values, lengths, multiple = rows.values, rows.row_lengths(), self.pad_to_multiple_of or 1
+        most = (
             self.bucket_widths[-1] if self.bucket_widths else rounded_up(self.sequence_length or 0, multiple)
         )
-        if limit and not self.truncate:
+        if most and self.truncate:
+            lengths = ops.minimum(lengths, most)
+            values = ops.take_ranges(values, rows.row_splits[:-1], lengths)
+        elif most:
             message = (
-                f"Column `{name}` is longer than {limit} in row {{}}. Shorten it when you tokenize, pad to a "
+                f"Column `{name}` is longer than {most} in row {{}}. Shorten it when you tokenize, pad to a "
                 "greater width, or pass truncate=True."
             )
-            rows = Ragged.unchecked(checked_rows(rows.values, lengths <= limit, message), rows.row_splits)
+            lengths = checked_rows(lengths, lengths <= most, message)
         if self.bucket_widths:
             widths = np.array(self.bucket_widths)
             width = ops.take(widths, ops.sum(ops.max(lengths, initial=0) > widths[:-1]))
         else:
-            width = limit or rounded_up(ops.max(lengths, initial=0), multiple)
-        return padded(rows, width, self.padding_side)
+            width = most or rounded_up(ops.max(lengths, initial=0), multiple)
+        return Frame(lengths, width, self.padding_side), values
 
 
 def _is_array(column: Any) -> bool:

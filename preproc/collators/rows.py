@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays import ops
+from preproc.arrays.frameworks import is_tf
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.ragged import Ragged, map_values
 from preproc.arrays.structure import map_leaves
 
 MAX_BATCH_VALUES = 2**31 - 1
+_NARROW_ROW = 1024
+_TRUE = np.ones(1, bool)
+_TOO_LARGE = f"The padded batch is over the limit of {MAX_BATCH_VALUES:,} values. Use fewer or shorter rows."
 FIT_INT64 = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"})
 
 
@@ -77,24 +81,28 @@ def same_rows(array: Any, found: Any, expected: Any, name: str, other: str) -> A
     return ops.checked(array, ops.equal(found, expected), message, found, expected)
 
 
+def beside(rows: Ragged, expected: Ragged, name: str, other: str) -> Ragged:
+    """Returns `rows` if `expected` has as many. A graph checks that before it reads their splits."""
+    splits = same_rows(rows.row_splits, rows.nrows(), expected.nrows(), name, other)
+    return Ragged.unchecked(rows.values, splits)
+
+
 def same_lengths(array: Any, expected: Ragged, name: str, other: str) -> Ragged:
     """The rows of `array`, which must have one entry for each value of `expected`."""
-    rows, _ = as_batch(array, name)
-    lengths = same_rows(rows.row_lengths(), rows.nrows(), expected.nrows(), name, other)
+    rows = beside(as_batch(array, name)[0], expected, name, other)
     message = f"`{name}` and `{other}` differ in length in row {{}}. Give them one entry for each token."
-    values = checked_rows(rows.values, ops.equal(lengths, expected.row_lengths()), message)
+    values = checked_rows(rows.values, ops.equal(rows.row_lengths(), expected.row_lengths()), message)
     return Ragged.unchecked(values, rows.row_splits)
 
 
 def checked_rows(array: Any, fine: Any, message: str) -> Any:
     """Returns `array` if every row is `fine`. The first row that is not fills the `{}` of `message`."""
-    leading = ops.sum(ops.equal(ops.cumsum(~fine), 0))
-    return ops.checked(array, ops.all(fine), message, leading)
+    return ops.checked(array, ops.all(fine), message, ops.nonzero(ops.concatenate([~fine, _TRUE]))[0])
 
 
 def within_limit(array: Any, rows: Any, width: Any) -> Any:
     """Returns `array` if a dense batch of `rows` by `width` is not too large to make."""
-    message = (
-        f"A batch of {{}} rows by {{}} is over the limit of {MAX_BATCH_VALUES:,} values. Use smaller batches."
-    )
-    return ops.checked(array, rows * width <= MAX_BATCH_VALUES, message, rows, width)
+    # Narrow rows would need to come in millions, and in a graph the assertion is a sixth of a packer's time.
+    if is_tf(rows) and isinstance(width, int) and width <= _NARROW_ROW:
+        return array
+    return ops.checked(array, rows * width <= MAX_BATCH_VALUES, _TOO_LARGE)

@@ -1,5 +1,6 @@
 """Checks of the collators' options. Each returns its value as plain data, ready for a config."""
 
+import functools
 import math
 import numbers
 import operator
@@ -95,11 +96,12 @@ def same_kind(**values: list[Token]) -> None:
         raise ValueError(f"{given}. Use ids for all of them, or string tokens for all of them.")
 
 
-def as_array(name: str, values: list[Token], dtype: str) -> np.ndarray:
-    """Tokens in the dtype of the rows that they join, which must hold them unchanged."""
+@functools.lru_cache(maxsize=256)
+def as_array(name: str, dtype: str, *values: Token) -> np.ndarray:
+    """Tokens in the dtype of the rows that they join, which must hold them unchanged. It is shared."""
     if all(_fits(value, dtype) for value in values):
         return np.array(values, object if dtype == "string" else dtype)
-    shown = values[0] if len(values) == 1 else values
+    shown = values[0] if len(values) == 1 else list(values)
     raise ValueError(
         f"`{name}` is {shown!r}, which rows of dtype {dtype} cannot hold. Change it, or cast the rows."
     )

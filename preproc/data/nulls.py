@@ -24,11 +24,9 @@ def null_rows(array: Any) -> np.ndarray:
     """The rows of an Arrow array that are null, or hold a null at any depth."""
     array = getattr(array, "storage", array)
     rows = np.flatnonzero(array.is_null()) if array.null_count else np.zeros(0, np.int64)
-    if not array.type.num_fields:
-        return rows
-    if not is_list(array.type):
+    if sys.modules["pyarrow"].types.is_struct(array.type):
         return np.unique(np.concatenate([rows, *map(null_rows, array.flatten())]))
-    if not len(inner := null_rows(array.flatten())):
+    if not is_list(array.type) or not len(inner := null_rows(array.flatten())):
         return rows
     import pyarrow.compute as pc
 

@@ -161,7 +161,9 @@ class GeneratorAdapter(StreamAdapter):
 
     def _is_dry(self) -> bool:
         start = self._position()
-        return (self._replay is not None and start.epoch > self._epoch) or next(self._read(start), None) is None
+        return (self._replay is not None and start.epoch > self._epoch) or next(
+            self._read(start), None
+        ) is None
 
     def _read(self, start: Position) -> Read:
         if self._replay is None:

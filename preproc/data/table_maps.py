@@ -13,6 +13,7 @@ from preproc.arrays.text import recoded
 from preproc.data.batches import count_rows
 from preproc.data.table_adapter import check_present
 from preproc.data.table_streams import column_name
+from preproc.data.tables import column_names
 from preproc.data.transform import BatchFunction
 
 
@@ -52,7 +53,7 @@ class _OnColumns:
 
     def __call__(self, batch: Any) -> Any:
         pa = require("pyarrow", "on_columns")
-        present = list(getattr(batch, "column_names", None) or getattr(batch, "columns", batch))
+        present = column_names(batch)
         names = [self._columns] if isinstance(self._columns, str) else list(self._columns)
         kept = [name for name in present if name not in names] if self._keep is None else list(self._keep)
         check_present(names + kept, present, "The batch")
@@ -61,7 +62,9 @@ class _OnColumns:
         }
         inputs = given[names[0]] if isinstance(self._columns, str) else given
         made = self._named(
-            self._step(tuple(given.values()) if isinstance(self._columns, tuple) else inputs, None)
+            self._step(
+                tuple(given[name] for name in names) if isinstance(self._columns, tuple) else inputs, None
+            )
         )
         if (kept := [name for name in kept if name not in made]) and count_rows(made) != count_rows(given):
             raise ValueError(

@@ -1,7 +1,7 @@
 """Tables that can only be read in order, as streams of Arrow blocks."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -27,23 +27,24 @@ class TableStream:
     default_buffer = 10_000
     is_shard = False
     _schema: Any = None
-    _begun: Iterator[Any] | None = None
 
-    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
-        """The Arrow tables of one pass, which may have more than `columns`. Without `epoch`, unshuffled."""
+    def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
+        """The Arrow tables of one pass, with at least `columns`. Without an `epoch`, in the source's order."""
         raise NotImplementedError
+
+    def _first_table(self) -> Any:
+        return next((table for table in self._tables(None, None) if table.num_rows), None)
 
     @property
     def knows_schema(self) -> bool:
         return self._schema is not None
 
     def schema(self) -> Any:
-        """The Arrow schema. If only the data shows it, this begins the first pass, so nothing is run twice."""
+        """The Arrow schema: the one that the source declares, or else that of its first rows."""
         if self._schema is None:
-            tables = (table for table in self._open(None, None) if table.num_rows)
-            if (first := next(tables, None)) is None:
+            if (first := self._first_table()) is None:
                 raise ValueError("`source` has no rows and no schema, so its columns are unknown.")
-            self._schema, self._begun = first.schema, chain([first], tables)
+            self._schema = first.schema
         return self._schema
 
     def names(self) -> list[str]:
@@ -55,11 +56,8 @@ class TableStream:
 
     def blocks(self, columns: list[str], epoch: int, random: np.random.RandomState | None) -> Blocks:
         """One pass. With `random`, the source may give its parts in another order in each epoch."""
-        begun, self._begun = self._begun, None
         first = 0
-        if begun is None or (epoch and random):
-            begun = iter(self._open(columns, epoch if random else None))
-        for table in begun:
+        for table in self._tables(columns, epoch if random else None):
             if table.num_rows:
                 if missing := [column for column in columns if column not in table.column_names]:
                     raise ValueError(f"`{column_name(missing[0])}` is missing from row {first} on.")
@@ -74,11 +72,32 @@ class DatasetsStream(TableStream):
         self._dataset = dataset
         self._schema = dataset.features.arrow_schema if dataset.features else None
 
-    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
+    def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
+        # Asked for Arrow, a dataset of Python rows converts each alone, and fails on an empty list or a
+        # null. No public attribute tells the two kinds apart.
+        is_arrow = bool(self._dataset._ex_iterable.iter_arrow)
         dataset = self._dataset if columns is None else self._dataset.select_columns(columns)
-        dataset = dataset.with_format("arrow")
+        dataset = dataset.with_format("arrow" if is_arrow else None)
         dataset.set_epoch(self._dataset.epoch + (epoch or 0))  # On our copy. It reorders the shards.
-        return dataset.iter(batch_size=512)
+        for batch in dataset.iter(batch_size=4096 if is_arrow else 256):
+            yield batch if is_arrow else self._to_arrow(batch, strict=columns is not None)
+
+    def _to_arrow(self, batch: dict[str, list[Any]], strict: bool) -> Any:
+        """Unless `strict`, a column with no Arrow form becomes nulls: it may be one that nobody reads."""
+        pa, arrays = sys.modules["pyarrow"], {}
+        for key, values in batch.items():
+            try:
+                kind = self._schema.field(key).type if self._dataset.features else None
+                # Arrow takes lists to any depth, but arrays of one axis alone.
+                rows = [row.tolist() if getattr(row, "ndim", 1) > 1 else row for row in values]
+                arrays[key] = pa.array(rows, kind)
+            except (pa.ArrowException, OverflowError) as error:
+                if strict:
+                    raise ValueError(
+                        f"`{column_name(key)}` is no column of numbers or text: {error}"
+                    ) from error
+                arrays[key] = pa.nulls(len(values))
+        return pa.table(arrays)
 
 
 class ArrowDatasetStream(TableStream):
@@ -87,11 +106,9 @@ class ArrowDatasetStream(TableStream):
     def __init__(self, dataset: Any) -> None:
         self._dataset, self._schema, self.rows = dataset, dataset.schema, dataset.count_rows()
 
-    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
-        batches = self._dataset.to_batches(
-            columns=columns, batch_size=4096, batch_readahead=1, fragment_readahead=1
-        )
-        return map(sys.modules["pyarrow"].table, batches)
+    def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
+        options = {"batch_size": 4096, "batch_readahead": 1, "fragment_readahead": 1}
+        return map(sys.modules["pyarrow"].table, self._dataset.to_batches(columns=columns, **options))
 
 
 class RayStream(TableStream):
@@ -99,20 +116,30 @@ class RayStream(TableStream):
 
     def __init__(self, source: Any) -> None:
         self._source = source
+        self._begun: Iterator[Any] | None = None
         self.is_shard = is_instance(source, "ray.data", "DataIterator")
         schema, self.rows = _known_to_ray(source)
         # A schema of pandas blocks does not say which Arrow types its objects will have.
         if isinstance(schema := getattr(schema, "base_schema", None), sys.modules["pyarrow"].Schema):
             self._schema = schema
 
-    def _open(self, columns: list[str] | None, epoch: int | None) -> Iterable[Any]:
-        source = self._source
+    def _first_table(self) -> Any:
+        """Begins the first pass, and keeps it, so that the pipeline does not run twice."""
+        tables = (table for table in self._tables(None, None) if table.num_rows)
+        first = next(tables, None)
+        self._begun = None if first is None else chain([first], tables)
+        return first
+
+    def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
+        source, begun, self._begun = self._source, self._begun, None
+        if begun:
+            return begun
         if not self.is_shard:
             is_lazy = not is_instance(source, "ray.data.dataset", "MaterializedDataset")
             if is_lazy and columns and set(columns) != set(self.names()):
                 source = source.select_columns(columns)  # Ray pushes this down to the files.
             source = _in_order(source)
-        return source.iter_batches(batch_size=None, batch_format="pyarrow")
+        return iter(source.iter_batches(batch_size=None, batch_format="pyarrow"))
 
 
 def _known_to_ray(source: Any) -> tuple[Any, int | None]:

@@ -35,6 +35,13 @@ def is_table(source: Any) -> bool:
     return any(is_instance(source, *kind) for kind in _KINDS)
 
 
+def column_names(table: Any) -> list[Any]:
+    """The names of the columns of a table in memory, or of a dict."""
+    if isinstance(table, Mapping):
+        return list(table)
+    return list(table.column_names if hasattr(table, "column_names") else table.columns)
+
+
 def open_table(source: Any) -> "Columns | TableStream":
     """The interface for a source."""
     paths = source if isinstance(source, (list, tuple)) and source else [source]
@@ -68,8 +75,7 @@ class Columns:
         self._table = table
 
     def names(self) -> list[Any]:
-        table = self._table
-        return list(table if isinstance(table, Mapping) else getattr(table, "column_names", table.columns))
+        return column_names(self._table)
 
     def sources(self, fills: dict[Any, Any]) -> tuple[dict[Any, Any], int]:
         """A source for each column that `fills` has, which gives its fill value or `None`, and their length."""

@@ -35,6 +35,11 @@ CASES = {
     "broadcast_to": (vectors(), lambda x: ops.broadcast_to(x, [2, ops.size(x)]), lambda x: np.stack([x, x])),
     "concatenate": (vectors(), lambda x: ops.concatenate([np.arange(2), x]), lambda x: np.r_[0, 1, x]),
     "stack": (matrices, lambda x: ops.stack([x, -x], 2), lambda x: np.dstack([x, -x])),
+    "stack scalars": (
+        vectors(),
+        lambda x: ops.stack([3, x, ops.sum(x)], -1),
+        lambda x: np.c_[x * 0 + 3, x, x * 0 + x.sum()],
+    ),
     "where": (vectors("int8"), lambda x: ops.where(x > 0, 1, x), lambda x: x.clip(None, 1)),
     "numbers": (vectors(), lambda x: ops.where(x > 0, 1, 0.5), lambda x: np.float32((x > 0) / 2 + 0.5)),
     "equal": (matrices, lambda x: ops.equal(x, 1), lambda x: x == 1),
@@ -55,10 +60,22 @@ CASES = {
         lambda x: np.array([(x <= 0).sum(), (x <= 3).sum()]),
     ),
     "isin": (vectors("int32"), lambda x: ops.isin(x, [3, -1, 2**40, 3]), lambda x: (x == 3) | (x == -1)),
+    "isin many": (
+        vectors("int32"),
+        lambda x: ops.isin(x, range(-20, 6, 2)),
+        lambda x: (x % 2 == 0) & (x < 6),
+    ),
     "isin nothing": (vectors(), lambda x: ops.isin(x, []), lambda x: x != x),
     "splits": (vectors("int32"), ops.splits_from_lengths, lambda x: np.int64([0, *itertools.accumulate(x)])),
     "ranges": (runs, lambda x: ops.ranges(x[:, 0], x[:, 1]), lambda x: np.int64(listed(x))),
     "take_ranges": (runs, lambda x: ops.take_ranges(TABLE, x[:, 0], x[:, 1]), lambda x: TABLE[listed(x)]),
+    "pad": (runs, lambda x: padded_runs(x, TABLE, 0.5, "right"), lambda x: padded_lists(x, TABLE, 0.5, 1)),
+    "pad left": (
+        runs,
+        lambda x: padded_runs(x, WORDS, "-", "left"),
+        lambda x: padded_lists(x, WORDS, "-", -1),
+    ),
+    "padding_mask": (runs, lambda x: ops.padding_mask(x[:, 1], 4), lambda x: np.tri(5, 4, -1, bool)[x[:, 1]]),
     "repeat": (runs, lambda x: ops.repeat(x, x[:, 1]), lambda x: np.repeat(x, x[:, 1], 0)),
     "hash": (
         vectors(elements=st.integers(-(2**63), 2**63 - 1)),
@@ -70,6 +87,18 @@ CASES = {
 
 def listed(runs):
     return [start + step for start, length in runs for step in range(length)]
+
+
+def padded_runs(runs, source, pad_value, side):
+    values = ops.take_ranges(source, runs[:, 0], runs[:, 1])
+    return ops.pad(values, runs[:, 1], ops.max(runs[:, 1], initial=0), pad_value, side)
+
+
+def padded_lists(runs, source, pad_value, direction):
+    dense = np.full((len(runs), max(runs[:, 1], default=0), *source.shape[1:]), pad_value, source.dtype)
+    for row, (start, length) in zip(dense, runs, strict=True):
+        row[::direction][:length] = source[start : start + length][::direction]
+    return dense
 
 
 def splitmix(key, value):

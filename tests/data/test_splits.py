@@ -19,7 +19,9 @@ def test_each_source_keeps_its_type_and_its_labels(name, shuffle, tmp_path):
     sides = train_validation_split(({"x": source}, np.arange(ROWS), None), 0.3, shuffle=shuffle, seed=0)
     for x, numbers, nothing in sides:
         assert nothing is None
-        assert type(x["x"]) is type(source) or name in ONLY_INDEXED or (name in ("range", "memmap") and shuffle)
+        assert (
+            type(x["x"]) is type(source) or name in ONLY_INDEXED or (name in ("range", "memmap") and shuffle)
+        )
         assert flat(read(ArrayAdapter(x["x"], batch_size=3))) == [rows[i] for i in numbers]
     order = [*sides[0][1], *sides[1][1]]
     assert (

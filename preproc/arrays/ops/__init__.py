@@ -6,10 +6,13 @@ and dtypes. Sizes and indices are int64, and dtypes are named by strings. Arithm
 """
 
 from preproc.arrays.ops.arithmetic import all, checked, cumsum, equal, hash, max, maximum, minimum, sum, where
+from preproc.arrays.ops.forms import tensorflow_for
 from preproc.arrays.ops.indexing import (
     boolean_mask,
     isin,
     nonzero,
+    pad,
+    padding_mask,
     put,
     ranges,
     repeat,
@@ -52,6 +55,8 @@ __all__ = [
     "maximum",
     "minimum",
     "nonzero",
+    "pad",
+    "padding_mask",
     "put",
     "ranges",
     "rank",
@@ -65,5 +70,6 @@ __all__ = [
     "sum",
     "take",
     "take_ranges",
+    "tensorflow_for",
     "where",
 ]

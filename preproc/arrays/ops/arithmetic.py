@@ -8,8 +8,10 @@ from preproc.arrays.ops.forms import alike, tensorflow_for
 from preproc.arrays.ops.shapes import asarray, cast, dtype
 
 _SCALAR_DTYPES = {bool: "bool", int: "int32", float: "float32", str: "string"}
-_SPLITMIX_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_SPLITMIX_ROUNDS = [
+    tuple(map(np.uint64, step)) for step in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+]
+_GOLDEN_RATIO, _LAST_SHIFT, _ONE = map(np.uint64, (0x9E3779B97F4A7C15, 31, 1))
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
@@ -112,12 +114,13 @@ def hash(key: Any, value: Any) -> Any:
     """
     tf = tensorflow_for(key, value)
     shift = tf.bitwise.right_shift if tf else np.right_shift
-    key, value = (cast(cast(x, "int64"), "uint64") for x in (key, value))
-    with np.errstate(over="ignore"):  # The finalizer of SplitMix64, which is meant to wrap around.
-        bits = (value + np.uint64(1)) * np.uint64(_GOLDEN_RATIO) + key
+    key, value = (cast(x, "uint64") for x in (key, value))
+    with np.errstate(over="ignore"):  # This is SplitMix64, which is meant to wrap around.
+        bits = value * _GOLDEN_RATIO + (key + _GOLDEN_RATIO)
         for distance, factor in _SPLITMIX_ROUNDS:
-            bits = (bits ^ shift(bits, np.uint64(distance))) * np.uint64(factor)
-    return cast(shift(bits ^ shift(bits, np.uint64(31)), np.uint64(1)), "int64")
+            bits ^= shift(bits, distance)
+            bits *= factor
+    return cast(shift(bits ^ shift(bits, _LAST_SHIFT), _ONE), "int64")
 
 
 def checked(x: Any, condition: Any, message: str, *details: Any) -> Any:

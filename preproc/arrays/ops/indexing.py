@@ -1,16 +1,19 @@
 """Primitives that find, order and move values by their indices."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from preproc.arrays.ops.arithmetic import cumsum
-from preproc.arrays.ops.forms import alike, tensorflow_for
-from preproc.arrays.ops.shapes import arange, cast, concatenate, size
+from preproc.arrays.ops.arithmetic import cumsum, equal
+from preproc.arrays.ops.forms import alike, shape_tensor, tensorflow_for
+from preproc.arrays.ops.shapes import arange, asarray, cast, concatenate, dtype, full, rank, reshape, size
 
 _CACHED_VALUES = 2**15
+_FEW_MEMBERS = 8
 
 
 def take(x: Any, indices: Any) -> Any:
@@ -87,11 +90,15 @@ def isin(x: Any, members: Sequence[int] | np.ndarray) -> Any:
     >>> preproc.ops.isin(np.array([5, 6, 7]), [7, 5])
     array([ True, False,  True])
     """
-    members = np.asarray(members, np.int64)
+    x, members = cast(x, "int64"), np.asarray(members, np.int64)
+    if not len(members):
+        return full([size(x)], False, "bool")
+    if len(members) <= _FEW_MEMBERS:
+        return functools.reduce(operator.or_, (equal(x, member) for member in members))
     if not tensorflow_for(x):
         return np.isin(x, members)
-    x, rising = cast(x, "int64"), np.unique(members)
-    return searchsorted(rising, x, "right") > searchsorted(rising, x)
+    rising = np.unique(members)
+    return equal(take(rising, searchsorted(rising[:-1], x)), x)
 
 
 def splits_from_lengths(lengths: Any) -> Any:
@@ -122,7 +129,7 @@ def take_ranges(x: Any, starts: Any, lengths: Any) -> Any:
     >>> preproc.ops.take_ranges(np.array([5, 6, 7]), np.array([1, 0]), np.array([2, 1]))
     array([6, 7, 5])
     """
-    if tensorflow_for(x, starts, lengths):
+    if tensorflow_for(x, starts, lengths) or lengths.sum() <= _CACHED_VALUES:
         return take(x, ranges(starts, lengths))
     # A block at a time, so that the index stays in the cache instead of doubling the memory.
     splits = splits_from_lengths(lengths)
@@ -144,3 +151,37 @@ def repeat(x: Any, counts: Any) -> Any:
     # tf.repeat is dozens of ops. A range that starts `row` past its own offset is `row` ahead throughout.
     ahead = ranges(cumsum(counts) - counts + arange(size(counts)), counts)
     return take(x, ahead - arange(size(ahead)))
+
+
+def padding_mask(lengths: Any, width: Any, padding_side: str = "right") -> Any:
+    """For rows of the int64 `lengths` that are padded to `width`, true where a cell is not padding.
+
+    >>> preproc.ops.padding_mask(np.array([1, 2]), 3, "left").tolist()
+    [[False, False, True], [False, True, True]]
+    """
+    columns = arange(width, "int32")
+    return cast(lengths, "int32")[:, None] > (columns if padding_side == "right" else columns[::-1])
+
+
+def pad(values: Any, lengths: Any, width: Any, pad_value: Any = 0, padding_side: str = "right") -> Any:
+    """Rows of the int64 `lengths`, given end to end in `values`, as a dense array. None may pass `width`.
+
+    >>> preproc.ops.pad(np.array([5, 6, 7]), np.array([1, 2]), 3).tolist()
+    [[5, 0, 0], [6, 7, 0]]
+    """
+    rows, inner = size(lengths), [size(values, axis) for axis in range(1, rank(values))]
+    if not (tf := tensorflow_for(values, lengths, width)):
+        dense = full([rows, width, *inner], pad_value, dtype(values))
+        dense[padding_mask(lengths, width, padding_side)] = values
+        return dense
+    if padding_side == "right":
+        return tf.raw_ops.RaggedTensorToTensor(
+            shape=shape_tensor(tf, [rows, width, *inner]),
+            values=values,
+            default_value=asarray(pad_value, dtype(values)),
+            row_partition_tensors=[splits_from_lengths(lengths)],
+            row_partition_types=["ROW_SPLITS"],
+        )
+    places = ranges((arange(rows) + 1) * width - lengths, lengths)
+    dense = put(full([rows * width, *inner], pad_value, dtype(values)), places, values)
+    return reshape(dense, [rows, width, *inner])

@@ -6,11 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from preproc.arrays.ops.forms import alike, tensorflow_for
-
-
-def _shape(tf: Any, shape: Sequence[Any]) -> Any:
-    return [tf.cast(n, tf.int64) if tf.is_tensor(n) else np.int64(n) for n in shape]
+from preproc.arrays.ops.forms import alike, shape_tensor, tensorflow_for
 
 
 @functools.cache  # NumPy builds the name anew each time, in Python.
@@ -93,7 +89,7 @@ def full(shape: Sequence[Any], value: Any, dtype: str) -> Any:
     array([7, 7], dtype=int32)
     """
     if tf := tensorflow_for(value, *shape):
-        return tf.fill(_shape(tf, shape), cast(asarray(value, dtype), dtype))
+        return tf.fill(shape_tensor(tf, shape), cast(asarray(value, dtype), dtype))
     array = np.empty(shape, object if dtype == "string" else dtype)
     array[...] = value
     return array
@@ -106,7 +102,7 @@ def reshape(x: Any, shape: Sequence[Any]) -> Any:
     [[0, 1], [2, 3]]
     """
     if tf := tensorflow_for(x, *shape):
-        return tf.reshape(x, _shape(tf, shape))
+        return tf.reshape(x, shape_tensor(tf, shape))
     return x.reshape(shape)
 
 
@@ -117,7 +113,7 @@ def broadcast_to(x: Any, shape: Sequence[Any]) -> Any:
     [[0, 1], [0, 1]]
     """
     if tf := tensorflow_for(x, *shape):
-        return tf.broadcast_to(x, _shape(tf, shape))
+        return tf.broadcast_to(x, shape_tensor(tf, shape))
     return np.broadcast_to(x, shape).copy()
 
 
@@ -133,11 +129,19 @@ def concatenate(arrays: Sequence[Any], axis: int = 0) -> Any:
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
-    """Joins arrays of one shape and dtype along a new axis.
+    """Joins arrays of one shape and dtype along a new axis. A scalar among them is repeated to that shape.
 
-    >>> preproc.ops.stack([np.array([1, 2]), np.array([3, 4])], 1).tolist()
-    [[1, 3], [2, 4]]
+    >>> preproc.ops.stack([np.array([1, 2]), 0], 1).tolist()
+    [[1, 0], [2, 0]]
     """
+    like = next((x for x in arrays if len(getattr(x, "shape", ()))), arrays[0])
     if tf := tensorflow_for(*arrays):
-        return tf.stack(alike(tf, *arrays), axis)
-    return np.stack(arrays, axis)
+        like, *arrays = alike(tf, like, *arrays)
+        return tf.stack([x if rank(x) == rank(like) else tf.fill(tf.shape(like), x) for x in arrays], axis)
+    like = asarray(like)
+    axis %= like.ndim + 1
+    result = np.empty((*like.shape[:axis], len(arrays), *like.shape[axis:]), like.dtype)
+    layers = result.transpose(axis, *range(axis), *range(axis + 1, result.ndim))
+    for index, x in enumerate(arrays):
+        layers[index] = x
+    return result

@@ -82,7 +82,7 @@ class BytePairModel:
                 symbols = by_character
         firsts, owners = marks(splits, size + 1)[:-1], owners_of(splits)
         if self._whole:
-            whole = take(self._whole(strings), owners)
+            whole = take(self._whole(strings) - 1, owners)
             symbols = select(whole < 0, symbols, select(firsts, whole, _CONTINUED))
         at = where(tf.not_equal(symbols, _CONTINUED))
         if self._unknown is not None and self._model.fuse_unknown:

@@ -1,5 +1,7 @@
 """From ids to text, by `decoding.decode_table`."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 
@@ -26,9 +28,10 @@ from preproc.tokenizers.spec import Spec
 
 
 class Decoder:
-    def __init__(self, spec: Spec) -> None:
-        self._table = table = decode_table(spec)
+    def __init__(self, spec: Spec, normalize: Callable[[str], str], skip_special: bool) -> None:
+        self._table = table = decode_table(spec, normalize)
         self._size, every = len(table.rest), np.arange(len(table.rest))
+        self._skips = skip_special and bool(table.skipped)
         self._first_differs = table.first != table.rest
         self._spellings = tf.constant(
             [*table.rest, *(table.first if self._first_differs else ()), b""], tf.string
@@ -37,12 +40,12 @@ class Decoder:
         self._skipped = constant(np.isin(every, table.skipped), bool)
         self._is_byte = constant(np.isin(every, table.byte_tokens), bool)
 
-    def __call__(self, ids: Tensor, splits: Tensor, skip_special: bool) -> Tensor:
+    def __call__(self, ids: Tensor, splits: Tensor) -> Tensor:
         table = self._table
         if table.byte_tokens:
             is_byte = take(self._is_byte, ids)
             follows_byte = before(is_byte, False)
-        if skip_special and table.skipped:
+        if self._skips:
             kept = where(~take(self._skipped, ids))
             ids, splits = take(ids, kept), count_below(kept, splits)
             if table.byte_tokens:

@@ -27,7 +27,7 @@ from preproc.tokenizers.graph.tensors import (
 from preproc.tokenizers.graph.text import Text, Tokens, bounds_of
 from preproc.tokenizers.graph.unigram import UnigramModel
 from preproc.tokenizers.graph.wordpiece import WordPieceModel
-from preproc.tokenizers.matching import added_patterns
+from preproc.tokenizers.matching import Pattern
 from preproc.tokenizers.spec import SPACE_MARK, Spec
 
 _MODELS: dict[type, Callable[[Spec, bool], Callable[[Text], Tokens]]] = {
@@ -38,9 +38,8 @@ _MODELS: dict[type, Callable[[Spec, bool], Callable[[Text], Tokens]]] = {
 
 
 class Encoder:
-    def __init__(self, spec: Spec, specials: bool, normalize: Callable[[str], str]) -> None:
+    def __init__(self, spec: Spec, specials: bool, *patterns: list[Pattern]) -> None:
         self._spec = spec
-        patterns = [added_patterns(spec, specials, normalized, normalize) for normalized in (False, True)]
         self._raw_tokens, self._normalized_tokens = (AddedTokens(each) if each else None for each in patterns)
         self._normalizers, self._splitters = (
             normalizers(spec.normalizers),

@@ -10,15 +10,35 @@ import tensorflow as tf
 from preproc.tokenizers.graph import utf8
 from preproc.tokenizers.graph.decoder import Decoder
 from preproc.tokenizers.graph.encoder import Encoder
+from preproc.tokenizers.graph.shortcut import Shortcut, find_shortcut
 from preproc.tokenizers.graph.tensors import Tensor
 from preproc.tokenizers.graph.text import Text
+from preproc.tokenizers.matching import added_patterns
 from preproc.tokenizers.spec import Codepoints, Spec
 
-_STRINGS, _IDS, _SPLITS = (tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.int64))
+_STRINGS, _IDS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
+
+
+def _built_once(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Caches a method's result for each of its arguments, and keeps its tensors out of the graph in hand."""
+
+    @functools.wraps(build)
+    def get(self: "Graph", *options: Any) -> Any:
+        key = build.__name__, *options
+        with self._lock, tf.init_scope(), tf.device("CPU"):
+            if key not in self._built:
+                self._built[key] = build(self, *options)
+            return self._built[key]
+
+    return get
+
+
+def _traced(function: Callable[..., Any], *signature: tf.TensorSpec) -> Any:
+    return tf.function(function, signature, autograph=False).get_concrete_function()
 
 
 class Graph:
-    """A tokenizer as stateless TF ops. Each method is traced once, and then serves every graph.
+    """A tokenizer as stateless TF ops. Its general path is traced once, and then serves every graph.
 
     Args:
         spec: The tokenizer.
@@ -27,56 +47,51 @@ class Graph:
     """
 
     def __init__(self, spec: Spec, specials: bool, normalize: Callable[[str], str]) -> None:
-        self._spec = spec
-        self._encoder = functools.cache(lambda: Encoder(spec, specials, normalize))
-        self._decoder = functools.cache(lambda: Decoder(spec))
-        self._functions: dict[tuple[Any, ...], Any] = {}
-        self._lock = threading.Lock()
+        self._spec, self._specials, self._normalize = spec, specials, normalize
+        self._built: dict[tuple[Any, ...], Any] = {}
+        self._lock = threading.RLock()
 
     def encode(self, text: Tensor, errors: str, limit: int | None = None) -> tuple[Tensor, Tensor]:
         """The flat ids of a rank-1 batch, and their row splits. A row may stop after `limit` ids."""
-        return self._traced(self._ids, [_STRINGS], errors)(text)
+        general, shortcut = self._ids(errors), self._shortcut()
+        with tf.device("CPU"):
+            ids, splits = shortcut(text, general) if shortcut else general(text)
+            return ids, tf.cast(splits, tf.int64)
 
-    def encode_with_offsets(self, text: Tensor, errors: str) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    def encode_with_offsets(self, text: Tensor, errors: str) -> tuple[Tensor, ...]:
         """The flat ids, starts, ends and word ids of a rank-1 batch, and their row splits."""
-        return self._traced(self._offsets, [_STRINGS], errors)(text)
+        *values, splits = self._offsets(errors)(text)
+        return *values, tf.cast(splits, tf.int64)
 
     def decode(self, ids: Tensor, row_splits: Tensor, skip_special: bool) -> Tensor:
         """The text of each row of ids, which must all be in range."""
-        return self._traced(self._text, [_IDS, _SPLITS], skip_special)(ids, row_splits)
+        return self._text(skip_special)(ids, tf.cast(row_splits, tf.int32))
 
-    def _traced(self, make: Callable[..., Callable], signature: list[tf.TensorSpec], option: Any) -> Any:
-        with self._lock, tf.init_scope(), tf.device("CPU"):
-            key = make.__name__, option
-            if key not in self._functions:
-                self._functions[key] = tf.function(
-                    make(option), signature, autograph=False
-                ).get_concrete_function()
-            return self._functions[key]
+    @_built_once
+    def _patterns(self) -> Any:
+        return [added_patterns(self._spec, self._specials, normalized, self._normalize) for normalized in (False, True)]
 
-    def _ids(self, errors: str) -> Callable:
+    @_built_once
+    def _encoder(self) -> Encoder:
+        return Encoder(self._spec, self._specials, *self._patterns())
+
+    @_built_once
+    def _shortcut(self) -> Shortcut | None:
+        return find_shortcut(self._spec, self._specials, *self._patterns())
+
+    @_built_once
+    def _ids(self, errors: str) -> Any:
         encoder = self._encoder()
+        return _traced(lambda text: encoder.ids(utf8.checked(text) if errors == "strict" else text), _STRINGS)
 
-        def encode(text: Tensor) -> tuple[Tensor, Tensor]:
-            ids, splits = encoder.ids(utf8.checked(text) if errors == "strict" else text)
-            return ids, tf.cast(splits, tf.int64)
-
-        return encode
-
-    def _offsets(self, errors: str) -> Callable:
+    @_built_once
+    def _offsets(self, errors: str) -> Any:
         encoder = self._encoder()
+        return _traced(lambda text: encoder.offsets(utf8.checked(text) if errors == "strict" else text), _STRINGS)
 
-        def encode_with_offsets(text: Tensor) -> tuple[Tensor, ...]:
-            *values, splits = encoder.offsets(utf8.checked(text) if errors == "strict" else text)
-            return *values, tf.cast(splits, tf.int64)
-
-        return encode_with_offsets
-
-    def _text(self, skip_special: bool) -> Callable:
-        decoder = None if isinstance(self._spec.model, Codepoints) else self._decoder()
-
-        def decode(ids: Tensor, splits: Tensor) -> Tensor:
-            splits = tf.cast(splits, tf.int32)
-            return decoder(ids, splits, skip_special) if decoder else Text(ids, None, splits, None).strings()
-
-        return decode
+    @_built_once
+    def _text(self, skip_special: bool) -> Any:
+        if isinstance(self._spec.model, Codepoints):
+            return lambda ids, splits: Text(ids, None, splits, None).strings()
+        decoder = Decoder(self._spec, self._normalize, skip_special)
+        return _traced(decoder.__call__, _IDS, _IDS)

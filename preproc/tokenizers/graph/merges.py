@@ -63,7 +63,7 @@ class Merges:
         def step(
             at: Tensor, current: Tensor, words: Tensor, places: Tensor, values: Tensor
         ) -> tuple[Tensor, ...]:
-            rows = self._pairs(current, after(current, 0)) + 1
+            rows = self._pairs(current, after(current, 0))
             rows *= integers(tf.equal(words, after(words, -1)))
             ranks = take(self._ranks, rows)
             lowest = take(tf.math.unsorted_segment_min(ranks, words, tf.size(starts)), words)
@@ -105,7 +105,7 @@ class Merges:
         previous = select(adjacent, before(joined, 0), take(padded, lefts))
 
         def overtakes(left: Tensor, right: Tensor, neighbour: Tensor) -> Tensor:
-            return (take(self._ranks, self._pairs(left, right) + 1) <= rank) & tf.equal(
+            return (take(self._ranks, self._pairs(left, right)) <= rank) & tf.equal(
                 take(padded_words, neighbour), own
             )
 

@@ -37,28 +37,28 @@ def decompositions(form: str) -> unicode.CharacterMap:
     return unicode.character_map("NFKD" if "K" in form else "NFD")
 
 
-def _entries(form: str) -> np.ndarray:
+def entries(form: str) -> np.ndarray:
     """Each character's entry. A text whose entries are all 0 is in normal form."""
-    entries = combining_classes()
+    result = combining_classes()
     table = decompositions(form)
-    entries[table.keys] |= _CHANGES
+    result[table.keys] |= _CHANGES
     if form.endswith("C"):
         _, seconds, composed = unicode.compositions().T
-        entries[seconds] |= _SECOND
+        result[seconds] |= _SECOND
         # A composed character comes back, unless one of its parts has a compatibility decomposition.
         lengths, chars = images_of(unicode.character_map("NFD"), composed)
-        changes = np.add.reduceat(entries[chars] & _CHANGES, np.cumsum(lengths) - lengths)
-        entries[composed[changes == 0]] &= ~_CHANGES
-    return entries
+        changes = np.add.reduceat(result[chars] & _CHANGES, np.cumsum(lengths) - lengths)
+        result[composed[changes == 0]] &= ~_CHANGES
+    return result
 
 
 class NormalForm:
     def __init__(self, stage: parts.NormalForm) -> None:
-        self._entries = CharacterTable(_entries(stage.form))
+        self._entries = CharacterTable(entries(stage.form))
         self._decompose = Rewriter(decompositions(stage.form))
         self._composes = stage.form.endswith("C")
         firsts, seconds, composed = unicode.compositions().T
-        self._pairs, self._composed = PairTable(firsts, seconds), constant(composed)
+        self._pairs, self._composed = PairTable(firsts, seconds), constant(np.append(0, composed))
 
     def __call__(self, text: Text) -> Text:
         return branch(
@@ -101,7 +101,7 @@ class NormalForm:
             at = where(has(entries, _SECOND) & unblocked & ~firsts)
             starters = take(latest(tf.equal(classes, 0) | firsts), at - 1)
             rows = self._pairs(take(chars, starters), take(chars, at))
-            found = where(rows >= 0)
+            found = where(rows > 0)
             takers = take(starters, found)
             found = take(found, where(tf.not_equal(takers, before(takers, -1))))
             at, starters, size = take(at, found), take(starters, found), current.size

@@ -1,7 +1,7 @@
 """Lookups in constant tensors. `tf.lookup` tables are resources, which a SavedModel would have to track."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,7 +10,7 @@ from preproc.tokenizers import unicode
 from preproc.tokenizers.graph.tensors import (
     Tensor,
     constant,
-    count_below,
+    integers,
     repeat_while,
     scatter,
     select,
@@ -21,6 +21,7 @@ from preproc.tokenizers.graph.tensors import (
 _BLOCK_BITS = 7
 _BLOCK = 1 << _BLOCK_BITS
 _PAIR_BASE = 1 << 32
+_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
 
 class CharacterTable:
@@ -52,20 +53,78 @@ def has(classes: Tensor, bits: int) -> Tensor:
     return tf.not_equal(tf.bitwise.bitwise_and(classes, bits), 0)
 
 
+class _PerfectHash:
+    """Gives each of some distinct int64 keys its entry, counted from 1, and any other key an arbitrary one.
+
+    A multiplicative hash picks a bucket. Each bucket has a multiplier of its own, which was drawn until its
+    keys fell into free slots.
+    """
+
+    def __init__(self, keys: np.ndarray, entries: np.ndarray) -> None:
+        self._bucket_bits = max(1, len(keys).bit_length() - 1)
+        self._slot_bits = max(1, (len(keys) * 3 // 2).bit_length())
+        buckets = _top_bits(keys * _GOLDEN, self._bucket_bits)
+        multipliers, slots = np.ones(1 << self._bucket_bits, np.int64), np.zeros(1 << self._slot_bits, np.int32)
+        random, crowds = np.random.default_rng(0), np.bincount(buckets)[buckets]
+        for crowd in np.unique(crowds)[::-1]:
+            waiting = np.flatnonzero(crowds == crowd)
+            waiting = waiting[np.argsort(buckets[waiting])].reshape(-1, crowd)
+            while len(waiting):
+                drawn = random.integers(-(2**63), 2**63, len(waiting)) | 1
+                places = _top_bits(keys[waiting] * drawn[:, None], self._slot_bits)
+                free = (slots[places] == 0).all(1)
+                claims, claimants = places[free], entries[waiting[free]]
+                slots[claims] = claimants
+                won = (slots[claims] == claimants).all(1)
+                slots[claims] = 0
+                slots[claims[won]] = claimants[won]
+                free[free] = won
+                multipliers[buckets[waiting[free, 0]]] = drawn[free]
+                waiting = waiting[~free]
+        self._multipliers, self._slots = constant(multipliers, np.int64), constant(slots)
+
+    def __call__(self, keys: Tensor) -> Tensor:
+        multipliers = take(self._multipliers, _top_bits(keys * _GOLDEN, self._bucket_bits))
+        return take(self._slots, _top_bits(keys * multipliers, self._slot_bits))
+
+
+def _top_bits(values: Any, bits: int) -> Any:
+    shift = tf.bitwise.right_shift if tf.is_tensor(values) else np.right_shift
+    return shift(values, 64 - bits) + (1 << (bits - 1))
+
+
 class PairTable:
-    """Finds the row of a pair of numbers in two columns. If a pair has two rows, the later one counts."""
+    """Finds a pair of numbers in two columns. If a pair has two rows, the later one counts."""
 
     def __init__(self, lefts: np.ndarray, rights: np.ndarray) -> None:
         keys = lefts.astype(np.int64) * _PAIR_BASE + rights
-        keys, rows = np.unique(keys[::-1], return_index=True)
-        self._keys = constant(np.append(keys, np.iinfo(np.int64).max), np.int64)
-        self._rows = constant(np.append(len(lefts) - 1 - rows, -1))
+        distinct, from_end = np.unique(keys[::-1], return_index=True)
+        self._hash, self._keys = _PerfectHash(distinct, len(keys) - from_end), constant(np.append(0, keys), np.int64)
 
     def __call__(self, lefts: Tensor, rights: Tensor) -> Tensor:
-        """The rows, with -1 for a pair that has none."""
+        """The rows, counted from 1, with 0 for a pair that has none."""
         keys = tf.cast(lefts, tf.int64) * _PAIR_BASE + tf.cast(rights, tf.int64)
-        at = count_below(self._keys, keys)
-        return select(tf.equal(take(self._keys, at), keys), take(self._rows, at), -1)
+        entries = self._hash(keys)
+        return entries * integers(tf.equal(take(self._keys, entries), keys))
+
+
+class WordTable:
+    """Finds whole strings in a list. Of twins, the last counts."""
+
+    def __init__(self, words: Sequence[bytes]) -> None:
+        self._words = tf.constant([b"", *words])
+        distinct, from_end = np.unique(_fingerprints(self._words).numpy()[:0:-1], return_index=True)
+        self._hash = _PerfectHash(distinct, len(words) - from_end)
+
+    def __call__(self, strings: Tensor) -> Tensor:
+        """Their places, counted from 1, with 0 for a string that has none."""
+        entries = self._hash(_fingerprints(strings))
+        return entries * integers(tf.equal(tf.gather(self._words, entries), strings))
+
+
+def _fingerprints(strings: Tensor) -> Tensor:
+    """TF promises that these never change."""
+    return tf.strings.to_hash_bucket_fast(strings, 2**63 - 1)
 
 
 class Strings(NamedTuple):
@@ -124,8 +183,8 @@ class Trie:
             walks: Tensor, nodes: Tensor, at: Tensor, seen: Tensor, deepest: Tensor
         ) -> tuple[Tensor, ...]:
             edges = self._edges(nodes, take(chars, at))
-            found = edges >= 0
-            nodes = select(found, edges + self._ROOTS, nodes)
+            found = edges > 0
+            nodes = select(found, edges + (self._ROOTS - 1), nodes)
             at += 1
             going = found & (at < take(limits, walks))
             on, off = where(going), where(~going)
@@ -136,19 +195,3 @@ class Trie:
         state = tf.range(count), tf.zeros_like(starts) if roots is None else roots, starts, none, none
         *_, seen, deepest = repeat_while(lambda walks, *_: tf.size(walks) > 0, step, *state)
         return take(self._longest, scatter(seen, deepest, count, 0))
-
-
-class WordTable:
-    """Finds whole strings in a list. Empty ones never match, and of twins the last counts."""
-
-    def __init__(self, keys: Sequence[bytes]) -> None:
-        rows = {key: row for row, key in enumerate(keys) if key}
-        words = tf.constant([*rows, b""])
-        hashes = tf.strings.to_hash_bucket_fast(words[:-1], 1 << 62).numpy()
-        self._pairs = PairTable(*np.divmod(hashes, _PAIR_BASE))
-        self._words, self._rows = tf.roll(words, 1, 0), constant([-1, *rows.values()])
-
-    def __call__(self, strings: Tensor) -> Tensor:
-        hashes = tf.strings.to_hash_bucket_fast(strings, 1 << 62)
-        at = self._pairs(hashes // _PAIR_BASE, hashes % _PAIR_BASE) + 1
-        return select(tf.equal(tf.gather(self._words, at), strings), take(self._rows, at), -1)
