@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays.frameworks import require
-from preproc.arrays.inputs import to_portable, to_tokenizer_input
+from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import MAX_DEPTH
 from preproc.arrays.outputs import Converter, to_backend, to_tensorflow, to_traced_portable
 from preproc.arrays.ragged import map_values
@@ -34,17 +34,24 @@ _GRAPH = Body("tensorflow", traced=True)
 _modules = sys.modules
 
 
+def plain_backend() -> str | None:
+    """The backend, if a call made now is outermost and nothing that could trace it is loaded."""
+    if state.body is None and "tensorflow" not in _modules and "torch._dynamo" not in _modules:
+        return backend()
+    return None
+
+
 class Dispatcher:
     """Runs a body eagerly, in a TF graph or under torch.compile, whichever the caller is in."""
 
     def __init__(
-        self, function: Callable[..., Any], written_in: str, signature: Any, raw_text: bool = False
+        self, function: Callable[..., Any], written_in: str, signature: Any, convert: Converter | None = None
     ) -> None:
         self.function, self.written_in, self.signature = function, written_in, signature
         self.arguments = Arguments(function)
         self.label = getattr(function, "__qualname__", type(function).__name__)
         self.eager = Body(written_in, traced=False)
-        self.convert = to_tokenizer_input if raw_text else _CONVERTERS[self.eager]
+        self.convert = convert or _CONVERTERS[self.eager]
         self.lone_input = self.arguments.lone_input if written_in == "portable" else None
 
     def call(self, args: Args, kwargs: Kwargs) -> Any:

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal, get_args, overload
 
+from preproc.arrays.inputs import to_tokenizer_input
+from preproc.arrays.outputs import Converter
 from preproc.decorator.dispatch import Dispatcher
 from preproc.decorator.keras_calls import LayerCall
 from preproc.decorator.tf_internals import skip_autograph
@@ -51,7 +53,12 @@ def tf_preprocessing_function(
 
 def text_step(function: Function) -> Function:
     """A portable step that hands its text straight to a tokenizer, so it may stay a `TextList` or `Utf8`."""
-    return _decorate(function, "portable", raw_text=True)
+    return _decorate(function, "portable", convert=to_tokenizer_input)
+
+
+def step_reading(convert: Converter) -> Callable[[Function], Function]:
+    """A portable step with a quicker way than the general one to convert its eager inputs."""
+    return functools.partial(_decorate, written_in="portable", convert=convert)
 
 
 def is_step(function: Any) -> bool:
@@ -62,12 +69,14 @@ def is_step(function: Any) -> bool:
     return any(getattr(entry, "written_in", None) in get_args(WrittenIn) for entry in entries)
 
 
-def _decorate(function: Function, written_in: str, signature: Any = None, raw_text: bool = False) -> Function:
+def _decorate(
+    function: Function, written_in: str, signature: Any = None, convert: Converter | None = None
+) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return type(function)(_decorate(function.__func__, written_in, signature))  # type: ignore[return-value]
     if not callable(function):
         raise TypeError(f"tf_preprocessing_function wraps a function, not {function!r}. Name its options.")
-    dispatcher = Dispatcher(function, written_in, signature, raw_text)
+    dispatcher = Dispatcher(function, written_in, signature, convert)
 
     # This refers to nothing but `dispatcher`, because Ray and datasets pickle all that a function refers to.
     @skip_autograph
