@@ -5,9 +5,21 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays import ops
+from preproc.arrays.inputs import to_portable
 from preproc.arrays.ragged import Ragged
+from preproc.arrays.structure import map_named
 
 LABEL_PADDING = -100
+
+
+def to_id_input(nest: Any, name: str) -> Any:
+    """The portable form of an eager input, by the shortest way for lists of ids."""
+    if type(nest) is list and nest and type(nest[0]) is list:
+        from preproc.tokenizers.engine.id_lists import read_lists
+
+        if (rows := read_lists(nest)) is not None:
+            return rows
+    return map_named(to_portable, nest, name)
 
 
 def checked_ids(rows: Ragged, size: int, pad_value: int | None) -> Ragged:

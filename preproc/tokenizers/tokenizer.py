@@ -9,11 +9,12 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged, row_of
 from preproc.arrays.text import TextList, Utf8, bad_text, object_array
-from preproc.decorator.function import text_step, tf_preprocessing_function
+from preproc.decorator.dispatch import plain_backend
+from preproc.decorator.function import step_reading, text_step
 from preproc.tokenizers import storage
 from preproc.tokenizers.errors import BadRow
 from preproc.tokenizers.forms import Forms
-from preproc.tokenizers.id_rows import checked_ids, ids_of_tokens, without_trailing
+from preproc.tokenizers.id_rows import checked_ids, ids_of_tokens, to_id_input, without_trailing
 from preproc.tokenizers.shapes import flat_text, framed, shaped_like, split_last_axis
 from preproc.tokenizers.spec import Spec
 from preproc.tokenizers.vocabulary import Vocabulary
@@ -67,7 +68,7 @@ class Tokenizer(Vocabulary):
         if self.pad_value is not None:
             bounds = (0, self.spec.size - 1) if self.dtype == "string" else (-(2**31), 2**31 - 1)
             self.pad_value = _whole_number(self.pad_value, "pad_value", *bounds)
-        self.sequence_length, self._limit = sequence_length, None
+        self.sequence_length, self._limit, self._pad = sequence_length, None, 0
         if sequence_length is not None:
             extra = len(self._before + self._after)
             self.sequence_length = _whole_number(
@@ -90,7 +91,6 @@ class Tokenizer(Vocabulary):
                 return int(index)
         raise ValueError("This tokenizer has no pad or end-of-text token to pad with. Give it a `pad_value`.")
 
-    @text_step
     def tokenize(self, inputs: Any, *, is_split_into_words: bool = False) -> Any:
         """The ids of each text, along a new last axis. Calling the tokenizer does the same.
 
@@ -101,6 +101,22 @@ class Tokenizer(Vocabulary):
         >>> preproc.ByteTokenizer().tokenize(["hi", "é"])
         [[104, 105], [195, 169]]
         """
+        # For one short text, even the decorator would cost more than the work.
+        if type(inputs) is str and self._is_plain and not is_split_into_words and plain_backend() == "numpy":
+            ids = self._forms.engine.short_text(id(inputs), self._limit or 0, self._pad)
+            if ids is not None:
+                return ids
+        return (
+            self._tokenize(inputs, is_split_into_words=True)
+            if is_split_into_words
+            else self._tokenize(inputs)
+        )
+
+    tokenize.written_in = "portable"  # type: ignore[attr-defined]
+    __call__ = tokenize
+
+    @text_step
+    def _tokenize(self, inputs: Any, *, is_split_into_words: bool = False) -> Any:
         kind = type(inputs)
         is_one = kind is np.ndarray and not inputs.ndim and inputs.dtype.hasobject
         if self._is_plain and not is_split_into_words and (is_one or kind is TextList or kind is Utf8):
@@ -108,8 +124,8 @@ class Tokenizer(Vocabulary):
             rows = [inputs[()]] if is_one else inputs if kind is Utf8 else inputs.rows
             try:
                 if self._limit is None:
-                    ids, splits = self._forms.engine.ragged(rows, self.errors, None)
-                    return ids if is_one else Ragged.unchecked(ids, splits)
+                    found = self._forms.engine.ragged(rows, self.errors, None)
+                    return found.values if is_one else found
                 shape = (self._limit,) if is_one else _checked_shape(inputs.shape[0], self._limit)
                 return self._forms.engine.padded(rows, self.errors, shape, self._pad)
             except BadRow as bad:
@@ -118,8 +134,6 @@ class Tokenizer(Vocabulary):
             return self._tokenize_columns(inputs, is_split_into_words)
         outer, rows = self._encode(inputs, self._limit, is_split_into_words)
         return shaped_like(outer, self._finished(rows, "token_ids"))
-
-    __call__ = tokenize
 
     def _tokenize_columns(self, columns: Any, is_split_into_words: bool) -> Any:
         tokenize = functools.partial(self.tokenize, is_split_into_words=is_split_into_words)
@@ -177,12 +191,12 @@ class Tokenizer(Vocabulary):
 
     def _encode(self, inputs: Any, limit: int | None, is_split_into_words: bool) -> tuple[Any, Ragged]:
         """Something with an item for each text, in their shape, and a row of ids for each."""
-        ids, splits = self._in_either_form(inputs, "ragged", "encode", limit)
+        rows = self._in_either_form(inputs, "ragged", "encode", limit)
+        rows = rows if isinstance(rows, Ragged) else Ragged.unchecked(*rows)
         if is_split_into_words:
             words, inputs = self._word_splits(inputs)
-            splits = ops.take(splits, words)
-        rows = Ragged.unchecked(ids, splits)
-        is_cut = limit is None or (isinstance(ids, np.ndarray) and not is_split_into_words)
+            rows = rows.unchecked(rows.values, ops.take(rows.row_splits, words))
+        is_cut = limit is None or (isinstance(rows.values, np.ndarray) and not is_split_into_words)
         return inputs, rows if is_cut else framed(rows, limit, [], [])
 
     @staticmethod
@@ -208,7 +222,7 @@ class Tokenizer(Vocabulary):
     def _in_dtype(self, ids: Any) -> Any:
         return ops.take(self._token_array, ids) if self.dtype == "string" else ops.cast(ids, self.dtype)
 
-    @tf_preprocessing_function(written_in="portable")
+    @step_reading(to_id_input)
     def detokenize(self, inputs: Any, skip_special_tokens: bool = True) -> Any:
         """The text of the ids along the last axis, as the reference decodes it.
 

@@ -36,6 +36,7 @@ SLOT = 16  # ints: the key, then ids or their place in the spill, then the state
 IDS, STATE, MAX_INLINE = 8, 15, 7
 _EMPTY, _CLAIMED = 0, -1  # Any other state is the number of ids + 1.
 _PROBES = 4
+MAX_REFUSALS = SLOTS // 4
 _SPILLED, _REFUSED = 0, 8  # in `counters`, a cache line apart
 
 
@@ -57,6 +58,11 @@ def new_cache() -> tuple[Cache, memoryview]:
     counters = np.zeros(16, np.int64)
     cache = Cache(slots=slots, spill=np.empty(SPILL, np.int32), counters=counters, masks=masks)
     return cache, counters[_REFUSED:].data
+
+
+@inline
+def is_worn_out(cache: Cache) -> bool:
+    return cache.counters[_REFUSED] > MAX_REFUSALS
 
 
 @inline

@@ -27,15 +27,15 @@ def inline(function: F) -> F:
 
 
 class Kernel:
-    """A function that is compiled on its own, and returns an integer."""
+    """A function that is compiled on its own."""
 
-    def __init__(self, function: Callable[..., int], releases_gil: bool = True) -> None:
+    def __init__(self, function: Callable[..., Any], releases_gil: bool = True) -> None:
         self._function, self._releases_gil = function, releases_gil
 
     def _compile(self, decorator: Any, **options: Any) -> Any:
         function = self._function
-        parameters = inspect.signature(function).parameters.values()
-        signature = numba.int64(*(numba_type(parameter.annotation) for parameter in parameters))
+        *parameters, result = map(numba_type, inspect.get_annotations(function).values())
+        signature = result(*parameters)
         with building:
             # Numba names a cache file after the function, and watches only the function's own source file.
             sources = b"".join(map(_source, sorted(_dependencies(function.__module__))))
@@ -64,7 +64,7 @@ def kernel(function: Callable[..., int]) -> Kernel:
     return Kernel(function)
 
 
-def python_kernel(function: Callable[..., int]) -> Kernel:
+def python_kernel(function: Callable[..., Any]) -> Kernel:
     """A kernel that keeps the GIL, as it reads or makes Python objects or is too short to let go."""
     return Kernel(function, releases_gil=False)
 

@@ -126,7 +126,7 @@ def _rule(spec: Spec, tokens: list[str]) -> Rule:
     match spec.splitters[spec.splitters[:1] == (PREFIX_SPACE,) :]:
         case [splitter] if splitter == BERT_SPLITTER:
             return lambda left, right: (
-                right in _SPACES or _is_symbol(left) != _is_symbol(right) and right != SPACE_MARK
+                right in _SPACES or (_is_symbol(left) != _is_symbol(right) and right != SPACE_MARK)
             )
         case [parts.SplitPattern(family)]:
             return lambda left, right: _pattern_cuts(family, left, right)

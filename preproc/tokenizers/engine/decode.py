@@ -10,7 +10,7 @@ from preproc.tokenizers.engine.compiling import inline, python_kernel
 from preproc.tokenizers.engine.machine import BLOCK, address_of, copy, load_block, part, store_block
 from preproc.tokenizers.engine.memory import Bytes, Ints, Struct, Words
 from preproc.tokenizers.engine.python_api import clear_error, set_list_item, utf8_to_str
-from preproc.tokenizers.engine.utf8 import byte_of, is_valid, valid_width, width
+from preproc.tokenizers.engine.utf8 import byte_of, is_valid, width
 from preproc.tokenizers.spec import Codepoints, Spec
 
 _SKIPPED, _BYTE_TOKEN = 1, 2  # the low bits of an entry, under its length and its place in the pool
@@ -119,10 +119,10 @@ def _spoil(table: Table, run: Bytes) -> None:
     whole = table.spoils_run != 0 and not is_valid(run)
     index = 0
     while index < len(run):
-        size = 0 if whole else valid_width(run, index)
-        if size == 0:
-            run[index] = _NEVER_UTF8
-        index += max(size, 1)
+        end = min(index + 1 + (run[index] >= 0xC0) + (run[index] >= 0xE0) + (run[index] >= 0xF0), len(run))
+        if whole or not is_valid(part(run, index, end)):
+            run[index], end = _NEVER_UTF8, index + 1
+        index = end
 
 
 @inline

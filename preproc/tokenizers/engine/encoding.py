@@ -1,7 +1,9 @@
 """Text to ids, as Python calls it."""
 
+import functools
 import re
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -11,12 +13,16 @@ from preproc.arrays.text import Utf8
 from preproc.tokenizers.decoding import edge_spaces
 from preproc.tokenizers.engine.buffers import Buffer
 from preproc.tokenizers.engine.building import build_encoder
-from preproc.tokenizers.engine.cache import SLOTS, new_cache
-from preproc.tokenizers.engine.gather import MAX_ROW_BYTES, NO_MEMORY, Texts, gather_buffer, gather_list
+from preproc.tokenizers.engine.cache import MAX_REFUSALS, new_cache
+from preproc.tokenizers.engine.gather import MAX_ROW_BYTES, NO_MEMORY, gather_buffer, gather_list, new_texts
+from preproc.tokenizers.engine.id_lists import IdRows
 from preproc.tokenizers.engine.jobs import NO_LIMIT, OUT_OF_MEMORY, Job, collect, encode, run_tasks
 from preproc.tokenizers.engine.pipeline import TRACKED, new_work
+from preproc.tokenizers.engine.seeding import seeds
+from preproc.tokenizers.engine.short_text import ShortTexts
 from preproc.tokenizers.engine.threads import helpers
 from preproc.tokenizers.errors import BadRow
+from preproc.tokenizers.locking import building
 from preproc.tokenizers.spec import Spec
 from preproc.tokenizers.thread_count import get_num_threads
 
@@ -34,7 +40,7 @@ class _Scratch:
     """A job and its memory. Calls borrow one, so none is ever shared, even by a signal handler."""
 
     def __init__(self) -> None:
-        self._texts = Texts(data=Buffer(), offsets=Buffer())
+        self._texts = new_texts()
         self.texts, self.threads, self.finished = self._texts.address, 0, 0.0
         self.provide(1)
 
@@ -59,9 +65,24 @@ class Engine:
 
     def __init__(self, spec: Spec, specials: bool) -> None:
         self._encoder, self._stages = build_encoder(spec, specials)
-        self._cache = new_cache()
+        self._seeds, self._short = seeds(spec), None
+        self._renew_cache()
         self._trim = spec.trim
         self._edge_spaces = [np.array(counts, np.int32) for counts in edge_spaces(spec)] if spec.trim else []
+
+    def _renew_cache(self) -> None:
+        with building:
+            self._cache = new_cache()
+            if self._short:
+                self._short.use(self._cache[0])
+        self.ragged(self._seeds, "strict", None)
+
+    @functools.cached_property
+    def short_text(self) -> Callable[[int, int, int], np.ndarray | None]:
+        """See `short_text._encode`."""
+        with building:
+            self._short = self._short or ShortTexts(self._encoder, self._cache[0])
+        return self._short.encode
 
     def padded(self, rows: Rows, errors: str, shape: tuple[int, ...], pad: int) -> np.ndarray:
         """Each row cut or padded to the last axis of `shape`."""
@@ -69,9 +90,10 @@ class Engine:
         self._run(rows, errors, shape[-1], False, dense, pad)
         return dense
 
-    def ragged(self, rows: Rows, errors: str, limit: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """The ids, up to `limit` a row, and the row splits."""
-        return self._run(rows, errors, NO_LIMIT if limit is None else limit, False, _NOWHERE, 0)
+    def ragged(self, rows: Rows, errors: str, limit: int | None) -> IdRows:
+        """The ids, up to `limit` a row."""
+        limit = NO_LIMIT if limit is None else limit
+        return IdRows.unchecked(*self._run(rows, errors, limit, False, _NOWHERE, 0))
 
     def with_offsets(self, rows: Rows, errors: str) -> tuple[np.ndarray, ...]:
         """The ids, starts, ends and word ids, and the row splits."""
@@ -120,8 +142,8 @@ class Engine:
         if dense is _NOWHERE:
             result = np.empty(total, np.int32), np.empty(count + 1, np.int64)
             collect.call(scratch.job, *result)
-        if refusals[0] > SLOTS // 4:
-            self._cache = new_cache()
+        if refusals[0] > MAX_REFUSALS:
+            self._renew_cache()
         if size + count < _KEPT_BYTES:
             scratch.finished = time.perf_counter()
             _idle.append(scratch)

@@ -50,14 +50,8 @@ def encode(
 ) -> int:
     """Encodes the job's texts into `dense`, padded, or if that is empty for `collect`. Returns the ids to collect."""
     texts = job.texts
-    job.encoder, job.cache, job.limit, job.tracks, job.dense, job.pad = (
-        encoder,
-        cache,
-        limit,
-        tracks,
-        dense,
-        pad,
-    )
+    job.encoder, job.cache, job.tracks = encoder, cache, tracks
+    job.limit, job.dense, job.pad = limit, dense, pad
     size = texts.size + 1
     if threads > 1:
         size = min(max(size // (threads * _TASKS_PER_THREAD), _MIN_TASK), _MAX_TASK)
@@ -67,12 +61,8 @@ def encode(
         return OUT_OF_MEMORY
     cuts_rows = limit == NO_LIMIT and not tracks
     while True:
-        job.task_count, job.next_task[0], job.bad_cut, job.failed = (
-            _plan(job, size, cuts_rows),
-            0,
-            False,
-            False,
-        )
+        job.task_count, job.next_task[0] = _plan(job, size, cuts_rows), 0
+        job.bad_cut = job.failed = False
         share(board, min(threads, job.task_count), job.run_tasks, address_of(job))
         if not job.bad_cut:
             break
@@ -144,15 +134,19 @@ def _run_task(job: Job, work: Work, task: Words) -> None:
                 job.bad_cut = True
         start, size = end, min(work.count - first, limit)
         if len(dense):
-            out = part(dense, row * limit, (row + 1) * limit)
-            copy(out, 0, part(as_ints(work.ids), first, first + size))
-            pad = job.pad
-            for index in range(size, limit):
-                out[index] = pad
+            found = part(as_ints(work.ids), first, first + size)
+            write_padded(part(dense, row * limit, (row + 1) * limit), found, job.pad)
             size = 0
         work.count = first + size
         if row < last_row:
             row_ends[row] = work.count - task_first
+
+
+@inline
+def write_padded(out: Ints, ids: Ints, pad: int) -> None:
+    copy(out, 0, ids)
+    for index in range(len(ids), len(out)):
+        out[index] = pad
 
 
 @python_kernel

@@ -118,10 +118,10 @@ def load_pair(e: _Emitter, span: Any, index: Any) -> Any:
     return widened(e.builder, e.builder.load(e.pointer(span, index, ir.IntType(16)), align=1))
 
 
-@_instruction(_INT)
-def load_word(e: _Emitter, span: Any, index: Any) -> Any:
-    """Eight bytes as one number."""
-    return e.builder.load(e.pointer(span, index, I64), align=1)
+@_instruction(types.none)
+def store_word(e: _Emitter, span: Any, index: Any, value: Any) -> None:
+    """Writes a number as eight bytes, the lowest first."""
+    e.builder.store(value, e.pointer(span, index, I64), align=1)
 
 
 @_instruction(_BLOCK)
@@ -151,6 +151,13 @@ def same_block(e: _Emitter, first: Any, second: Any) -> Any:
 def lane(e: _Emitter, block: Any, index: Any) -> Any:
     """One of a block's four words."""
     return e.builder.extract_element(block, index)
+
+
+@_instruction(_INT)
+def low_bytes(e: _Emitter, block: Any) -> Any:
+    """The lowest byte of each of a block's eight ints, as one word."""
+    ints = e.builder.bitcast(block, ir.VectorType(_I32, 8))
+    return e.builder.bitcast(e.builder.trunc(ints, ir.VectorType(ir.IntType(8), 8)), I64)
 
 
 @_instruction(_INT)

@@ -89,20 +89,25 @@ class Struct(metaclass=_Declared):
     def __init__(self, **fields: Any) -> None:
         # The spare words keep structs that different threads write to out of one cache line.
         words = np.zeros(2 * len(self._classes) + 8, np.int64)
-        self._words, self._kept, self.address = words.data, dict[str, Any](), words.ctypes.data
+        self._words, self._kept, self.address = words, dict[str, Any](), words.ctypes.data
+        self.write(**fields)
+
+    def write(self, **fields: Any) -> None:
+        """Sets fields. What one pointed to is let go only after it has changed."""
+        words = self._words
         for name, value in fields.items():
             annotation, (index, _) = self._classes[name], type(self).numba_type.fields[name]
             if issubclass(annotation, Span):
-                value = self._kept[name] = np.require(value, annotation.dtype, "CA")
-                words[index : index + 2] = value.ctypes.data, value.size
+                value = np.require(value, annotation.dtype, "CA")
+                words[index : index + 2], self._kept[name] = (value.ctypes.data, value.size), value
             elif issubclass(annotation, Struct):
-                self._kept[name], words[index] = value, value.address
+                words[index], self._kept[name] = value.address, value
             else:
                 words[index] = value
 
     def read(self, name: str) -> int:
         """The present value of an integer field."""
-        return self._words[type(self).numba_type.fields[name][0]]
+        return int(self._words[type(self).numba_type.fields[name][0]])
 
 
 @extending.typeof_impl.register(_Declared)

@@ -1,10 +1,45 @@
 """Reading, writing and checking UTF-8."""
 
-from preproc.tokenizers.engine.compiling import inline
-from preproc.tokenizers.engine.machine import load_word
-from preproc.tokenizers.engine.memory import Bytes
+import numpy as np
 
-_HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x8080808080808080
+from preproc.tokenizers.engine.compiling import inline
+from preproc.tokenizers.engine.machine import BLOCK, lane, load_block, low_bytes, store_word
+from preproc.tokenizers.engine.memory import Bytes, Ints
+
+_HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte
+_BEYOND_ASCII = ~0x7F0000007F  # in either of two code points
+_CODES = BLOCK // 4
+
+# A state is a shift: the bits of `_STEPS[byte]` from there on are the next state. 0 is the one with no way out.
+_BETWEEN, _ONE_MORE, _TWO_MORE, _THREE_MORE, _AFTER_E0, _AFTER_ED, _AFTER_F0, _AFTER_F4 = range(6, 54, 6)
+_STATE = 63
+
+
+def _steps() -> np.ndarray:
+    steps = np.zeros(256, np.int64)
+    for state, lowest, highest, following in (
+        (_BETWEEN, 0x00, 0x7F, _BETWEEN),
+        (_BETWEEN, 0xC2, 0xDF, _ONE_MORE),
+        (_BETWEEN, 0xE0, 0xE0, _AFTER_E0),
+        (_BETWEEN, 0xE1, 0xEC, _TWO_MORE),
+        (_BETWEEN, 0xED, 0xED, _AFTER_ED),
+        (_BETWEEN, 0xEE, 0xEF, _TWO_MORE),
+        (_BETWEEN, 0xF0, 0xF0, _AFTER_F0),
+        (_BETWEEN, 0xF1, 0xF3, _THREE_MORE),
+        (_BETWEEN, 0xF4, 0xF4, _AFTER_F4),
+        (_ONE_MORE, 0x80, 0xBF, _BETWEEN),
+        (_TWO_MORE, 0x80, 0xBF, _ONE_MORE),
+        (_THREE_MORE, 0x80, 0xBF, _TWO_MORE),
+        (_AFTER_E0, 0xA0, 0xBF, _ONE_MORE),
+        (_AFTER_ED, 0x80, 0x9F, _ONE_MORE),
+        (_AFTER_F0, 0x90, 0xBF, _TWO_MORE),
+        (_AFTER_F4, 0x80, 0x8F, _TWO_MORE),
+    ):
+        steps[lowest : highest + 1] |= following << state
+    return steps
+
+
+_STEPS = _steps()
 
 
 @inline
@@ -36,31 +71,43 @@ def read(text: Bytes, index: int) -> tuple[int, int]:
 
 
 @inline
-def valid_width(text: Bytes, index: int) -> int:
-    """The number of bytes of the character at `index`, or 0 if no valid one starts there."""
-    lead = text[index]
-    if lead < 0x80:
-        return 1
-    size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    if lead < 0xC2 or lead > 0xF4 or index + size > len(text):
-        return 0
-    code = lead & 0x7F >> size
-    for following in range(index + 1, index + size):
-        if text[following] & 0xC0 != 0x80:
-            return 0
-        code = code << 6 | text[following] & 0x3F
-    return size if width(code) == size and code < 0x110000 and code >> 11 != 0xD800 >> 11 else 0
+def _any_bits(block: tuple[int, ...], bits: int) -> int:
+    return (lane(block, 0) | lane(block, 1) | lane(block, 2) | lane(block, 3)) & bits
+
+
+@inline
+def write_all(codes: Ints, count: int, out: Bytes, size: int) -> int:
+    """Writes `count` code points at `size`, and returns where they end, or -1 at a surrogate.
+
+    Both spans need a block to spare.
+    """
+    for start in range(0, count, _CODES):
+        block, end = load_block(codes, start), min(start + _CODES, count)
+        if not _any_bits(block, _BEYOND_ASCII):
+            store_word(out, size, low_bytes(block))
+            size += end - start
+            continue
+        for index in range(start, end):
+            code = codes[index]
+            last, before = code & 0x3F, code >> 6 & 0x3F
+            # Both forms are worked out, and one is picked, since scripts mix them unpredictably.
+            two, three = 0x80C0 | code >> 6 | last << 8, 0x8080E0 | code >> 12 | before << 8 | last << 16
+            word = code ^ (code ^ two) & (0x7F - code >> 63) ^ (two ^ three) & (0x7FF - code >> 63)
+            if code >= 0x10000:
+                word = 0x808080F0 | code >> 18 | (code >> 12 & 0x3F) << 8 | before << 16 | last << 24
+            elif code >> 11 == 0xD800 >> 11:
+                return -1
+            store_word(out, size, word)
+            size += width(code)
+    return size
 
 
 @inline
 def is_valid(text: Bytes) -> bool:
-    index = 0
-    while index < len(text):
-        if index + 8 <= len(text) and not load_word(text, index) & _HIGH_BITS:
-            index += 8
-            continue
-        size = valid_width(text, index)
-        if size == 0:
-            return False
-        index += size
-    return True
+    state = _BETWEEN
+    for start in range(0, len(text), BLOCK):
+        end = min(start + BLOCK, len(text))
+        if end < BLOCK or state & _STATE != _BETWEEN or _any_bits(load_block(text, end - BLOCK), _HIGH_BITS):
+            for index in range(start, end):
+                state = _STEPS[text[index]] >> (state & _STATE)
+    return state & _STATE == _BETWEEN

@@ -33,7 +33,7 @@ def _map_fields(table: str) -> dict[str, object]:
     entries[keys] = (1 + np.cumsum(lengths) - lengths) << _LENGTH_BITS | lengths
     images = np.concatenate([[0], values])
     keeps_ascii = all(
-        not entries[c] or entries[c] & _LENGTH == 1 and images[entries[c] >> _LENGTH_BITS] == c
+        not entries[c] or (entries[c] & _LENGTH == 1 and images[entries[c] >> _LENGTH_BITS] == c)
         for c in range(0x20, 0x7F)
     )
     return {"entries": entries, "images": images, "growth": max(1, lengths.max()), "keeps_ascii": keeps_ascii}
