@@ -10,7 +10,7 @@ from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import EmptyBatch
 from preproc.arrays.ragged import Ragged, row_of
 from preproc.arrays.structure import is_mapping, map_named
-from preproc.arrays.text import recoded
+from preproc.arrays.text import Decoded, recoded
 
 Converter = Callable[[Any, str], Any]
 
@@ -19,6 +19,8 @@ def to_backend(nest: Any, name: str, backend: str) -> Any:
     """Dense numbers as arrays of `backend`; ragged rows and text as Python lists."""
     if type(nest) is np.ndarray and nest.dtype.kind in "biuf":
         return nest if backend == "numpy" else DENSE_CONVERTERS[backend](nest, name)
+    if type(nest) is Decoded:
+        return nest.rows
     if type(nest) is not Ragged and (isinstance(nest, tuple) or is_mapping(nest)):
         return map_named(lambda leaf, path: to_backend(leaf, path, backend), nest, name)
     if backend == "tensorflow" and is_instance(nest, "tensorflow", "Tensor") and nest.dtype != "string":

@@ -46,6 +46,12 @@ class TextList:
         return (len(self.rows),)
 
 
+class Decoded(TextList):
+    """A step's own new list of `str`, not empty, which can go to the caller as it is."""
+
+    __slots__ = ()
+
+
 def object_array(items: list[Any]) -> np.ndarray:
     """A rank-1 array of exactly these objects."""
     return np.fromiter(items, object, len(items))
