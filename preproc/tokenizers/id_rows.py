@@ -22,10 +22,19 @@ def to_id_input(nest: Any, name: str) -> Any:
     return map_named(to_portable, nest, name)
 
 
+def is_id_batch(inputs: Any) -> bool:
+    """Whether `inputs` is what the engine decodes: at least one eager row of int32."""
+    ids = inputs.values if isinstance(inputs, Ragged) else None
+    return type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype == np.int32 and len(ids) > 0
+
+
 def checked_ids(rows: Ragged, size: int, pad_value: int | None) -> Ragged:
     """The rows as int32, without -100 or a pad value that is no id. Any other id outside `size` is an error."""
     ids, splits = rows.values, rows.row_splits
-    if isinstance(ids, np.ndarray) and (not ids.size or (ids.min() >= 0 and ids.max() < size)):
+    # `argmax` has a third of the fixed cost of `max`.
+    if isinstance(ids, np.ndarray) and (
+        not ids.size or (ids[ids.argmin()] >= 0 and ids[ids.argmax()] < size)
+    ):
         return Ragged.unchecked(ids.astype(np.int32, copy=False), splits)
     wide = ops.cast(ids, "int64")
     known = (wide >= 0) & (wide < size)

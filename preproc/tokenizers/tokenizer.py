@@ -8,13 +8,13 @@ import numpy as np
 
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged, row_of
-from preproc.arrays.text import TextList, Utf8, bad_text, object_array
+from preproc.arrays.text import Decoded, TextList, Utf8, bad_text, object_array
 from preproc.decorator.dispatch import plain_backend
 from preproc.decorator.function import step_reading, text_step
 from preproc.tokenizers import storage
 from preproc.tokenizers.errors import BadRow
 from preproc.tokenizers.forms import Forms
-from preproc.tokenizers.id_rows import checked_ids, ids_of_tokens, to_id_input, without_trailing
+from preproc.tokenizers.id_rows import checked_ids, ids_of_tokens, is_id_batch, to_id_input, without_trailing
 from preproc.tokenizers.shapes import flat_text, framed, shaped_like, split_last_axis
 from preproc.tokenizers.spec import Spec
 from preproc.tokenizers.vocabulary import Vocabulary
@@ -103,7 +103,7 @@ class Tokenizer(Vocabulary):
         """
         # For one short text, even the decorator would cost more than the work.
         if type(inputs) is str and self._is_plain and not is_split_into_words and plain_backend() == "numpy":
-            ids = self._forms.engine.short_text(id(inputs), self._limit or 0, self._pad)
+            ids = self._short_text(inputs)
             if ids is not None:
                 return ids
         return (
@@ -114,6 +114,10 @@ class Tokenizer(Vocabulary):
 
     tokenize.written_in = "portable"  # type: ignore[attr-defined]
     __call__ = tokenize
+
+    @functools.cached_property
+    def _short_text(self) -> Any:
+        return self._forms.engine.for_short_text(self._limit or 0, self._pad)
 
     @text_step
     def _tokenize(self, inputs: Any, *, is_split_into_words: bool = False) -> Any:
@@ -232,6 +236,18 @@ class Tokenizer(Vocabulary):
         >>> preproc.ByteTokenizer().detokenize([[104, 105], [195, 169, -100]])
         ['hi', 'é']
         """
+        outer, rows = (None, inputs) if is_id_batch(inputs) else self._id_rows(inputs)
+        rows = checked_ids(rows, self.spec.size, self.pad_value)
+        if skip_special_tokens and self.sequence_length and self._pad not in self.special_token_ids:
+            rows = without_trailing(rows, self._pad)
+        arguments = rows.values, rows.row_splits, bool(skip_special_tokens)
+        if isinstance(rows.values, np.ndarray):
+            texts = self._forms.detokenizer.decode(*arguments)
+            return Decoded(texts) if outer is None else shaped_like(outer, object_array(texts))
+        return shaped_like(outer, self._forms.graph.decode(*arguments))
+
+    def _id_rows(self, inputs: Any) -> tuple[Any, Ragged]:
+        """Something with an item for each text, in their shape, and a row of ids for each."""
         if not hasattr(inputs, "shape"):
             raise TypeError(f"`inputs` is of type {type(inputs).__name__}. Pass a list or an array of ids.")
         inputs = inputs if ops.rank(inputs) else ops.reshape(inputs, [1])
@@ -241,13 +257,7 @@ class Tokenizer(Vocabulary):
             ids = ids_of_tokens(ids, self._token_array, self._ids)
         elif "int" not in ops.dtype(ids) and ids.shape[0] != 0:
             raise TypeError(f"`inputs` has the dtype {ops.dtype(ids)}, where ids are due. Pass integers.")
-        rows = checked_ids(Ragged.unchecked(ids, splits), self.spec.size, self.pad_value)
-        if skip_special_tokens and self.sequence_length and self._pad not in self.special_token_ids:
-            rows = without_trailing(rows, self._pad)
-        arguments = rows.values, rows.row_splits, bool(skip_special_tokens)
-        if isinstance(rows.values, np.ndarray):
-            return shaped_like(outer, object_array(self._forms.detokenizer.decode(*arguments)))
-        return shaped_like(outer, self._forms.graph.decode(*arguments))
+        return outer, Ragged.unchecked(ids, splits)
 
     # Whatever a subclass's constructor took is in the spec, so the stored arguments are those of this class.
 

@@ -1,6 +1,5 @@
 """Text to ids, as Python calls it."""
 
-import functools
 import re
 import time
 from collections.abc import Callable
@@ -65,7 +64,8 @@ class Engine:
 
     def __init__(self, spec: Spec, specials: bool) -> None:
         self._encoder, self._stages = build_encoder(spec, specials)
-        self._seeds, self._short = seeds(spec), None
+        self._seeds = seeds(spec)
+        self._short: ShortTexts | None = None
         self._renew_cache()
         self._trim = spec.trim
         self._edge_spaces = [np.array(counts, np.int32) for counts in edge_spaces(spec)] if spec.trim else []
@@ -77,12 +77,11 @@ class Engine:
                 self._short.use(self._cache[0])
         self.ragged(self._seeds, "strict", None)
 
-    @functools.cached_property
-    def short_text(self) -> Callable[[int, int, int], np.ndarray | None]:
-        """See `short_text._encode`."""
+    def for_short_text(self, length: int, pad: int) -> Callable[[str], np.ndarray | None]:
+        """The quickest way from one `str` to its ids. It gives `None` where `padded` or `ragged` must serve."""
         with building:
             self._short = self._short or ShortTexts(self._encoder, self._cache[0])
-        return self._short.encode
+        return self._short.encoding(length, pad)
 
     def padded(self, rows: Rows, errors: str, shape: tuple[int, ...], pad: int) -> np.ndarray:
         """Each row cut or padded to the last axis of `shape`."""

@@ -122,7 +122,7 @@ class _SpanModel(extending.models.PrimitiveModel):
 
 
 @extending.register_model(StructType)
-class _StructModel(extending.models.PrimitiveModel):
+class StructModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: StructType) -> None:
         super().__init__(manager, kind, I64)
 

@@ -57,7 +57,7 @@ def _add_paths(table: Words, starts: Ints, steps: Ints, lengths: Ints, values: W
 
 def _build(starts: np.ndarray, steps: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> np.ndarray:
     arrays = [np.ascontiguousarray(array, np.int32) for array in (starts, steps, lengths)]
-    size = 8 << max(len(values) * 3 // 4, 1).bit_length()
+    size = 4 << max(len(values), 2).bit_length()
     while not _add_paths.call(
         table := np.zeros(size, np.int64), *arrays, np.ascontiguousarray(values, np.int64)
     ):

@@ -6,7 +6,7 @@ from numba import extending
 
 from preproc.tokenizers.engine.compiling import inline
 from preproc.tokenizers.engine.machine import c_function, span_at
-from preproc.tokenizers.engine.memory import POINTER, Struct, StructType, Words
+from preproc.tokenizers.engine.memory import I64, POINTER, Struct, StructModel, StructType, Words
 
 set_list_item = c_function("PyList_SetItem", "iplp")
 new_list = c_function("PyList_New", "pl")
@@ -30,12 +30,25 @@ resume_collector = c_function("PyGC_Enable", "i")
 IS_BYTES, IS_STR = 1 << 27, 1 << 28
 
 
+class ObjectType(StructType):
+    pass
+
+
 class Object(Struct):
-    """A kernel's result that is a new reference to a Python object, or 0 with an exception set."""
+    """A Python object as a kernel's argument or result. A result is a new reference, or 0 after an error."""
 
 
-@extending.box(StructType)
-def _box_object(kind: StructType, address: Any, c: Any) -> Any:
+Object.numba_type = ObjectType("Object", {})
+extending.register_model(ObjectType)(StructModel)
+
+
+@extending.unbox(ObjectType)
+def _unbox_object(kind: ObjectType, value: Any, c: Any) -> Any:
+    return extending.NativeValue(c.builder.ptrtoint(value, I64))
+
+
+@extending.box(ObjectType)
+def _box_object(kind: ObjectType, address: Any, c: Any) -> Any:
     return c.builder.inttoptr(address, POINTER)
 
 

@@ -1,6 +1,7 @@
 """One short `str` to its array of ids in a single kernel, since each step in Python costs as much as the work."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -48,16 +49,19 @@ class ShortTexts(Struct):
             arguments=[0, id(_INT32)],
             none=id(None),
         )
-        self.encode = functools.partial(_encode.call, self.address)
+
+    def encoding(self, length: int, pad: int) -> Callable[[str], np.ndarray | None]:
+        """`_encode` as a function of the text alone, for as long as this object lives."""
+        return functools.partial(_encode.call, self.address, length, pad)
 
     def use(self, cache: Cache) -> None:
         self._work.write(cache=cache)
 
 
 @python_kernel
-def _encode(short: ShortTexts, text: int, length: int, pad: int) -> Object:
+def _encode(short: ShortTexts, length: int, pad: int, value: Object) -> Object:
     """The ids, cut or padded to `length` unless that is 0, or `None` if the text needs the general way."""
-    texts, work, encoder = short.texts, short.work, short.encoder
+    text, texts, work, encoder = address_of(value), short.texts, short.work, short.encoder
     texts.size, work.count, work.failed, work.pipeline = 0, 0, False, encoder.pipeline
     if str_length(text) > _MAX_CHARACTERS or is_worn_out(work.cache) or append_str(texts, text):
         return _none(short)

@@ -1,5 +1,7 @@
 """The BPE model: merges in order of rank, found with a tournament tree so that a long word stays cheap."""
 
+from typing import Any
+
 import numpy as np
 
 from preproc.tokenizers.engine.compiling import inline, kernel
@@ -14,11 +16,13 @@ from preproc.tokenizers.unicode import SIZE, byte_alphabet, code_points
 
 _LOW = 0xFFFFFFFF
 _BEST = 2**30  # A priority is this less the rank, so that 0 means no merge.
+_FILTER_BITS = 2**19
 _PER_SYMBOL = 9  # words of `out`: two for the result, and the arrays in `_byte_pair`
 
 
 class BytePairStage(Stage):
     merges: Words  # the priority and joined id of each pair
+    filter: Bytes  # a bit for each hash of a pair. It spares the far larger table most pairs that it lacks.
     joinable: Bytes  # by the low bytes of two symbols' ids: whether any merge could join them
     byte_ids: Ints
     alphabet: Ints  # the character of each byte, or empty if symbols are characters
@@ -45,10 +49,13 @@ def byte_pair(spec: Spec, model: BytePair, specials: bool) -> Stage:
     stand_ins = [*(byte_ids(spec) if model.byte_fallback else ()), spec.unknown]
     if np.isin([left, right], [index for index in stand_ins if index is not None]).any():
         joinable[:] = 1
+    bits = np.zeros(_FILTER_BITS, bool)
+    bits[_filter_bit(left, right)] = True
     return BytePairStage(
         function=_byte_pair.address,
         growth=4 * _PER_SYMBOL,
         merges=pair_table(left, right, _BEST - rank << 32 | joined),
+        filter=np.packbits(bits, bitorder="little"),
         joinable=joinable,
         byte_ids=byte_ids(spec),
         alphabet=code_points(byte_alphabet() if model.byte_level else ""),
@@ -78,7 +85,10 @@ def _byte_pair(stage: BytePairStage, word: Words, out: Words, extents: int) -> i
         while end < size and stage.joinable[(symbols[end - 1] & 255) << 8 | symbols[end] & 255]:
             end += 1
         piece = part(symbols, start, end)
-        _merge(stage.merges, piece, following, preceding, joined, tree)
+        if len(piece) == 1:
+            following[0] = 1
+        else:
+            _merge(stage, piece, following, preceding, joined, tree)
         index = 0
         while index < len(piece):
             out[count], out[count + 1] = piece[index], start + following[index]
@@ -132,7 +142,7 @@ def _first_symbols(stage: BytePairStage, word: Words, symbols: Words, sizes: Wor
 
 @inline
 def _merge(
-    merges: Words, symbols: Words, following: Words, preceding: Words, joined: Words, tree: Words
+    stage: BytePairStage, symbols: Words, following: Words, preceding: Words, joined: Words, tree: Words
 ) -> None:
     """Merges in place, leaving the tokens linked by `following`.
 
@@ -141,7 +151,7 @@ def _merge(
     size = len(symbols)
     for index in range(size - 1):
         following[index], preceding[index + 1] = index + 1, index
-        tree[size + index] = _entry(merges, symbols, joined, index, index + 1)
+        tree[size + index] = _entry(stage, symbols, joined, index, index + 1)
     following[size - 1], tree[2 * size - 1] = size, 0
     for node in range(size - 1, 0, -1):
         tree[node] = max(tree[2 * node], tree[2 * node + 1])
@@ -151,14 +161,21 @@ def _merge(
         after = following[right]
         symbols[left], following[left], preceding[after] = joined[left], after, left
         _set_leaf(tree, size + right, 0)
-        _set_leaf(tree, size + left, _entry(merges, symbols, joined, left, after) if after < size else 0)
+        _set_leaf(tree, size + left, _entry(stage, symbols, joined, left, after) if after < size else 0)
         if left:
-            _set_leaf(tree, size + preceding[left], _entry(merges, symbols, joined, preceding[left], left))
+            _set_leaf(tree, size + preceding[left], _entry(stage, symbols, joined, preceding[left], left))
 
 
 @inline
-def _entry(merges: Words, symbols: Words, joined: Words, left: int, right: int) -> int:
-    value = merges[find(merges, symbols[left], symbols[right]) + 1]
+def _filter_bit(left: Any, right: Any) -> Any:
+    return (left * 0x9E3779 + right * 0x5BD1E9) >> 5 & _FILTER_BITS - 1
+
+
+@inline
+def _entry(stage: BytePairStage, symbols: Words, joined: Words, left: int, right: int) -> int:
+    bit, merges = _filter_bit(symbols[left], symbols[right]), stage.merges
+    may_merge = stage.filter[bit >> 3] >> (bit & 7) & 1
+    value = merges[find(merges, symbols[left], symbols[right]) + 1] if may_merge else 0
     joined[left] = value & _LOW
     return (value | _LOW) - left
 
