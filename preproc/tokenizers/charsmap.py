@@ -14,8 +14,8 @@ MAX_IMAGE = 256
 class Charsmap(NamedTuple):
     """The trie, unpacked and checked so that no walk can leave it.
 
-    From node `n` (the root is 0), byte `b` leads to `child = bases[n] ^ b` if `labels[child] == b`. Where a key
-    ends at a node, `starts[node]` is the index of its image in `images`, and elsewhere -1. `images` holds
+    From node `n` (the root is 0), byte `b` leads to `child = bases[n] ^ b` if `labels[child] == b`. Where a
+    key ends at a node, `starts[node]` is the index of its image in `images`, and elsewhere -1. `images` holds
     code points, with a 0 after each image. `longest` is the length of the longest one.
     """
 

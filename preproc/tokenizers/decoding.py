@@ -18,7 +18,8 @@ class DecodeTable(NamedTuple):
     """A row's text is its tokens' bytes, joined, with U+FFFD for each stretch that is not UTF-8.
 
     Attributes:
-        first: The bytes of each token when it comes first, or with `first_until_text` while the text is empty.
+        first: The bytes of each token when it comes first, or with `first_until_text` while the text is
+            empty.
         rest: Its bytes anywhere else.
         skipped: The ids that `skip_special_tokens` takes out before all else.
         byte_tokens: The `<0xAB>` ids. Each run of them is judged alone: if `bad_bytes` is `"run"`, one fault

@@ -29,7 +29,10 @@ def is_id_batch(inputs: Any) -> bool:
 
 
 def checked_ids(rows: Ragged, size: int, pad_value: int | None) -> Ragged:
-    """The rows as int32, without -100 or a pad value that is no id. Any other id outside `size` is an error."""
+    """The rows as int32, without -100 or a pad value that is no id.
+
+    Any other id outside `size` is an error.
+    """
     ids, splits = rows.values, rows.row_splits
     # `argmax` has a third of the fixed cost of `max`.
     if isinstance(ids, np.ndarray) and (
@@ -45,7 +48,8 @@ def checked_ids(rows: Ragged, size: int, pad_value: int | None) -> Ragged:
     wide = ops.checked(
         wide,
         ops.all(known | padding),
-        f"`inputs` has the id {{}} in row {{}}, but ids go from 0 to {size - 1}. Use the tokenizer that made them.",
+        f"`inputs` has the id {{}} in row {{}}, but ids go from 0 to {size - 1}. "
+        "Use the tokenizer that made them.",
         ops.take(ops.concatenate([wide, np.zeros(1, np.int64)]), first_bad)[0],
         ops.searchsorted(splits, first_bad, "right")[0] - 1,
     )

@@ -20,7 +20,10 @@ class Pattern(NamedTuple):
 def added_patterns(
     spec: Spec, specials: bool, normalized: bool, normalize: Callable[[str], str]
 ) -> list[Pattern]:
-    """The patterns to look for before or after normalizing. Special tokens are active only with `specials`."""
+    """The patterns to look for before or after normalizing.
+
+    Special tokens are active only with `specials`.
+    """
     tokens = [token for token in spec.added if token.normalized == normalized]
     if not any(specials or not token.special for token in tokens):
         return []
@@ -39,7 +42,10 @@ def _barred(spec: Spec, specials: bool) -> list[int]:
 
 
 def model_tokens(spec: Spec, specials: bool) -> list[str]:
-    """The tokens that the model matches, by id, with `""` in place of the others. Of twins, the last counts."""
+    """The tokens that the model matches, by id, with `""` in place of the others.
+
+    Of twins, the last counts.
+    """
     tokens = list(spec.tokens[: spec.model_size])
     for index in _barred(spec, specials):
         if index < len(tokens):

@@ -47,7 +47,7 @@ def _not_text(values: Any) -> Exception:
 
 
 def split_last_axis(inputs: Any) -> tuple[Any, Any]:
-    """For an array of rank 1 or more: the splits of its innermost rows, and a stand-in with an item for each."""
+    """For rank 1 or more: the splits of the innermost rows, and a stand-in with an item for each."""
     if isinstance(inputs, Ragged):
         if ops.rank(inputs.values) == 1:
             return inputs.row_splits, inputs.row_splits[1:]
@@ -59,7 +59,7 @@ def split_last_axis(inputs: Any) -> tuple[Any, Any]:
 
 
 def shaped_like(inputs: Any, rows: Any) -> Any:
-    """Gives `rows`, which has an entry for each item of `inputs`, the axes of `inputs` in place of its first."""
+    """Gives `rows`, one for each item of `inputs`, the axes of `inputs` in place of its first."""
     if isinstance(inputs, Ragged):
         return Ragged.unchecked(shaped_like(inputs.values, rows), inputs.row_splits)
     rank = len(inputs.shape)

@@ -74,7 +74,10 @@ class SentencePieceRules:
 
 @dataclass(frozen=True)
 class Replace:
-    """Replaces `old`, or with `runs` two or more of the character `old`. `new` takes the last one's origin."""
+    """Replaces `old`, or with `runs` two or more of the character `old`.
+
+    `new` takes the last one's origin.
+    """
 
     old: str
     new: str
@@ -149,8 +152,8 @@ class BytePair:
     `merges` is flat: the left id, right id, joined id and rank of each. A word starts as its bytes, by
     `unicode.byte_alphabet`, if `byte_level`, and else as its characters. A symbol that is not a token becomes
     the `<0xAB>` tokens of its bytes with `byte_fallback`, or else the unknown token (one for a run with
-    `fuse_unknown`). With no unknown token it is dropped, and the later tokens' offsets move left by its bytes.
-    With `ignore_merges`, a word that is a token is that token.
+    `fuse_unknown`). With no unknown token it is dropped, and the later tokens' offsets move left by its
+    bytes. With `ignore_merges`, a word that is a token is that token.
     """
 
     merges: tuple[int, ...] = field(repr=False)
@@ -279,5 +282,8 @@ class Spec:
 
     @property
     def sentencepiece_offsets(self) -> bool:
-        """Whether offsets follow `SentencePieceRules`. Each token that starts with a mark then starts a word."""
+        """Whether offsets follow `SentencePieceRules`.
+
+        Each token that starts with a mark then starts a word.
+        """
         return any(isinstance(normalizer, SentencePieceRules) for normalizer in self.normalizers)

@@ -13,7 +13,7 @@ from preproc.tokenizers.readers.files import blaming
 from preproc.tokenizers.spec import Spec
 from preproc.tokenizers.validation import validated
 
-_PARTS = {
+_PARTS: dict[str, Any] = {
     part.__name__: part
     for part in (
         *typing.get_args(parts.Normalizer | parts.Splitter | parts.Model),
@@ -43,7 +43,7 @@ def from_text(text: str) -> Spec:
 def _tagged(part: Any) -> dict[str, Any]:
     if isinstance(part, bytes):
         return {"part": "bytes", "base64": base64.b64encode(part).decode()}
-    names = part._fields if isinstance(part, tuple) else [field.name for field in dataclasses.fields(part)]
+    names = getattr(part, "_fields", None) or [field.name for field in dataclasses.fields(part)]
     return {"part": type(part).__name__} | {name: getattr(part, name) for name in names}
 
 

@@ -13,8 +13,8 @@ _chosen: int | None = None
 def set_num_threads(count: int | None) -> None:
     """Sets how many threads a tokenizer may use for one large call. Results never depend on it.
 
-    `None` is the default: `PREPROC_NUM_THREADS` if that is set, else one in a data-loading worker process, else
-    every core that the process may run on.
+    `None` is the default: `PREPROC_NUM_THREADS` if that is set, else one in a data-loading worker process,
+    else every core that the process may run on.
 
     >>> preproc.set_num_threads(1)
     >>> preproc.get_num_threads()

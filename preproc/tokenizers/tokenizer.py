@@ -164,8 +164,8 @@ class Tokenizer(Vocabulary):
     def tokenize_with_offsets(self, inputs: Any, *, is_split_into_words: bool = False) -> dict[str, Any]:
         """The `token_ids`, each token's `starts` and `ends` in characters, and its `word_ids`.
 
-        With `is_split_into_words`, `word_ids` index the given words, and offsets count from each word's start.
-        Padding and the start and end tokens have the offsets 0 and the word id -1.
+        With `is_split_into_words`, `word_ids` index the given words, and offsets count from each word's
+        start. Padding and the start and end tokens have the offsets 0 and the word id -1.
 
         >>> found = preproc.ByteTokenizer().tokenize_with_offsets([["é", "a"]], is_split_into_words=True)
         >>> found["word_ids"], found["ends"]
@@ -302,6 +302,7 @@ def _whole_number(value: Any, name: str, lowest: int, highest: int) -> int:
 def _checked_shape(rows: int, length: int) -> tuple[int, int]:
     if rows * length > MAX_OUTPUT:
         raise ValueError(
-            f"{rows} rows of `sequence_length` {length} are over the limit of {MAX_OUTPUT} ids a call. Use batches."
+            f"{rows} rows of `sequence_length` {length} are over the limit of {MAX_OUTPUT} ids a call. "
+            "Use batches."
         )
     return rows, length

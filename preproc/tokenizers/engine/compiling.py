@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import register_jitable
 
-from preproc.tokenizers.engine.memory import numba_type
+from preproc.tokenizers.engine.memory import CHECKS_BOUNDS, numba_type
 from preproc.tokenizers.locking import building
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,8 +39,7 @@ class Kernel:
         with building:
             # Numba names a cache file after the function, and watches only the function's own source file.
             sources = b"".join(map(_source, sorted(_dependencies(function.__module__))))
-            checked = bool(numba.config.BOUNDSCHECK)
-            function.__qualname__ = f"{function.__name__}_{zlib.crc32(sources, checked):08x}"
+            function.__qualname__ = f"{function.__name__}_{zlib.crc32(sources, CHECKS_BOUNDS):08x}"
             try:
                 return decorator(signature, cache=True, **options, **_OPTIONS)(function)
             except (RuntimeError, OSError):  # No folder for the cache can be written.

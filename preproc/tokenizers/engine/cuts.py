@@ -1,9 +1,9 @@
 """Between which two bytes a row may be cut, so that the ids of the parts add up to those of the whole.
 
-A cut is safe if no normalizer and no added token reaches across it, and either a splitter always cuts there or
-the model never joins the two characters. A table of byte pairs cannot show what a non-ASCII character is, so
-the pipeline also reports whether a chunk ended *solid*: not in whitespace, in an added token or in nothing.
-Leaving a safe cut out costs only speed.
+A cut is safe if no normalizer and no added token reaches across it, and either a splitter always cuts there
+or the model never joins the two characters. A table of byte pairs cannot show what a non-ASCII character is,
+so the pipeline also reports whether a chunk ended *solid*: not in whitespace, in an added token or in
+nothing. Leaving a safe cut out costs only speed.
 """
 
 import string
@@ -47,8 +47,9 @@ def safe_cuts(
     inside = _pairs_inside([pattern.text for pattern in normalized], lambda left: left not in _BLANKS)
     word_starts = {pattern.text[0] for pattern in normalized if pattern.token.single_word}
     rule = _rule(spec, tokens)
+    befores: list[tuple[int | slice, str]] = [*lefts.items(), (_CONTINUATIONS, _ANY)]
     for byte, right in rights.items():
-        for before, left in [*lefts.items(), (_CONTINUATIONS, _ANY)]:
+        for before, left in befores:
             if left not in _BLANKS and right not in word_starts and (left, right) not in inside:
                 cuts[byte, before] = rule(left, right)
     if (
@@ -174,7 +175,8 @@ def _model_rule(spec: Spec, tokens: list[str]) -> Rule:
         and (model.byte_level or model.ignore_merges or (spec.unknown is None and not model.byte_fallback))
     ):
         return lambda left, right: False
-    # Gemma has ">▁</", but a non-ASCII character turns into ">" only if a normalizer or a byte token makes it.
+    # Gemma has ">▁</", but a non-ASCII character turns into ">" only if a normalizer or a byte token makes
+    # it.
     stays = not any(token.startswith("<0x") and len(token) > 6 for token in tokens) and all(
         isinstance(stage, parts.Prepend)
         or stage == parts.Replace(" ", SPACE_MARK)

@@ -62,7 +62,7 @@ class Detokenizer:
     def decode(self, ids: np.ndarray, row_splits: np.ndarray, skip_special: bool) -> list[str]:
         """The text of each row. The ids must be in range, and the splits must fit them."""
         texts = [""] * (len(row_splits) - 1)
-        ids, row_splits = np.require(ids, np.int32, "CA"), np.require(row_splits, np.int64, "CA")
+        ids, row_splits = np.ascontiguousarray(ids, np.int32), np.ascontiguousarray(row_splits, np.int64)
         buffer = self._buffer if len(ids) < 2**16 else Buffer()
         if not _decode.call(self._table.address, ids, row_splits, skip_special, buffer.address, id(texts)):
             raise MemoryError("There is no memory to detokenize this batch. Pass fewer ids a call.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from preproc.arrays.ragged import Ragged
 from preproc.arrays.text import Utf8
 from preproc.tokenizers.decoding import edge_spaces
 from preproc.tokenizers.engine.buffers import Buffer
@@ -78,7 +79,10 @@ class Engine:
         self.ragged(self._seeds, "strict", None)
 
     def for_short_text(self, length: int, pad: int) -> Callable[[str], np.ndarray | None]:
-        """The quickest way from one `str` to its ids. It gives `None` where `padded` or `ragged` must serve."""
+        """The quickest way from one `str` to its ids.
+
+        It gives `None` where `padded` or `ragged` must serve.
+        """
         with building:
             self._short = self._short or ShortTexts(self._encoder, self._cache[0])
         return self._short.encoding(length, pad)
@@ -89,7 +93,7 @@ class Engine:
         self._run(rows, errors, shape[-1], False, dense, pad)
         return dense
 
-    def ragged(self, rows: Rows, errors: str, limit: int | None) -> IdRows:
+    def ragged(self, rows: Rows, errors: str, limit: int | None) -> Ragged:
         """The ids, up to `limit` a row."""
         limit = NO_LIMIT if limit is None else limit
         return IdRows.unchecked(*self._run(rows, errors, limit, False, _NOWHERE, 0))
@@ -114,7 +118,7 @@ class Engine:
             scratch = _idle.pop()
         except IndexError:
             scratch = _Scratch()
-        if type(rows) is Utf8:
+        if isinstance(rows, Utf8):
             count = len(rows.offsets) - 1
             size = gather_buffer.call(scratch.texts, rows.data, rows.offsets)
         else:

@@ -87,7 +87,8 @@ def append_str(texts: Texts, text: int) -> int:
     release(answer)
     if answer == texts.true:
         return _append_bytes(texts, span_at(Bytes, str_utf8(text, 0), length), True)
-    # For other text, Python's encoder is slower, and `str_utf8` would leave a copy on the user's string for good.
+    # For other text, Python's encoder is slower, and `str_utf8` would leave a copy on the user's string for
+    # good.
     for start in range(0, length, _SLICE):
         count = min(length - start, _SLICE)
         piece = substring(text, start, start + count) if answer else 0

@@ -48,7 +48,10 @@ def encode(
     board: Board,
     threads: int,
 ) -> int:
-    """Encodes the job's texts into `dense`, padded, or if that is empty for `collect`. Returns the ids to collect."""
+    """Encodes the job's texts into `dense`, padded, or if that is empty for `collect`.
+
+    Returns the ids to collect.
+    """
     texts = job.texts
     job.encoder, job.cache, job.tracks = encoder, cache, tracks
     job.limit, job.dense, job.pad = limit, dense, pad
@@ -127,10 +130,10 @@ def _run_task(job: Job, work: Work, task: Words) -> None:
         if work.tracks:
             work.words = 0
             call_address(encoder.encode_text, work, part(text, start, end), 1)
-        elif not call_address(
-            encoder.encode_row, encoder, work, text, start, end, start == offsets[row], limit
-        ):
-            if row == last_row:
+        else:
+            fresh = start == offsets[row]
+            solid = call_address(encoder.encode_row, encoder, work, text, start, end, fresh, limit)
+            if row == last_row and not solid:
                 job.bad_cut = True
         start, size = end, min(work.count - first, limit)
         if len(dense):

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, extending, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
-from preproc.tokenizers.engine.memory import I64, POINTER, element, make_span, widened
+from preproc.tokenizers.engine.memory import CHECKS_BOUNDS, I64, POINTER, element, make_span, widened
 
 BLOCK = 32
 """The bytes in a block, which is one vector register or two."""
@@ -51,7 +51,10 @@ class _Emitter:
 
 
 def _instruction(result: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes `emit(emitter, *values)` callable from kernels. `result` is a type, or a function of the first's."""
+    """Makes `emit(emitter, *values)` callable from kernels.
+
+    `result` is a type, or a function of the first's.
+    """
 
     def decorate(emit: Callable[..., Any]) -> Any:
         class Typing(AbstractTemplate):
@@ -94,7 +97,7 @@ def address_of(e: _Emitter, value: Any) -> Any:
 def part(e: _Emitter, span: Any, start: Any, end: Any) -> Any:
     """`span[start:end]`."""
     b = e.builder
-    if config.BOUNDSCHECK:
+    if CHECKS_BOUNDS:
         with b.if_then(b.icmp_signed(">", end, start)):
             e.pointer(span, start), e.pointer(span, b.sub(end, I64(1)))
     return make_span(
@@ -162,7 +165,10 @@ def low_bytes(e: _Emitter, block: Any) -> Any:
 
 @_instruction(_INT)
 def scrambled(e: _Emitter, value: Any, factor: Any) -> Any:
-    """The top 32 bits of a 64-bit product. Plain `*` will not do: Numba tells LLVM that it never overflows."""
+    """The top 32 bits of a 64-bit product.
+
+    Plain `*` will not do: Numba tells LLVM that it never overflows.
+    """
     return e.builder.lshr(e.builder.mul(value, factor), I64(32))
 
 
@@ -213,7 +219,7 @@ def c_function(name: str, signature: str) -> Any:
     `signature` has a letter for the result, then one for each argument: p(ointer), l(ong), i(nt) or v(oid).
     """
     c_types = {"p": POINTER, "l": I64, "i": _I32, "v": ir.VoidType()}
-    result, *parameters = signature
+    result, parameters = signature[0], signature[1:]
 
     def emit(e: _Emitter, *args: Any) -> Any:
         b = e.builder

@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from llvmlite import ir
-from numba import config, extending, types
-from numba.core import cgutils
+from numba import extending, types
+from numba.core import cgutils, config
 from numba.core.typing.templates import AttributeTemplate
 
+CHECKS_BOUNDS = bool(vars(config)["BOUNDSCHECK"])
 I64 = ir.IntType(64)
 POINTER = ir.IntType(8).as_pointer()
 _PAIR = ir.LiteralStructType([I64, I64])
@@ -98,7 +99,7 @@ class Struct(metaclass=_Declared):
         for name, value in fields.items():
             annotation, (index, _) = self._classes[name], type(self).numba_type.fields[name]
             if issubclass(annotation, Span):
-                value = np.require(value, annotation.dtype, "CA")
+                value = np.require(value, annotation.dtype, ["C", "A"])
                 words[index : index + 2], self._kept[name] = (value.ctypes.data, value.size), value
             elif issubclass(annotation, Struct):
                 words[index], self._kept[name] = value.address, value
@@ -133,7 +134,7 @@ def make_span(builder: Any, address: Any, size: Any) -> Any:
 
 def element(context: Any, builder: Any, kind: SpanType, span: Any, index: Any, loaded: ir.Type) -> Any:
     """A pointer to a value of type `loaded` that starts at `span[index]`."""
-    if config.BOUNDSCHECK:
+    if CHECKS_BOUNDS:
         bits = loaded.count * loaded.element.width if isinstance(loaded, ir.VectorType) else loaded.width
         end = builder.add(index, I64(bits // (8 * kind.width)))
         outside = builder.icmp_signed(">", end, builder.extract_value(span, 1))
@@ -155,8 +156,10 @@ def _type_getitem(context: Any) -> Any:
 
 @extending.lower_builtin(operator.getitem, SpanType, types.Integer)
 def _getitem(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind = signature.args[0]
-    return widened(builder, builder.load(element(context, builder, kind, *args, ir.IntType(8 * kind.width))))
+    kind, (span, index) = signature.args[0], args
+    return widened(
+        builder, builder.load(element(context, builder, kind, span, index, ir.IntType(8 * kind.width)))
+    )
 
 
 @extending.type_callable(operator.setitem)
@@ -188,7 +191,7 @@ def _len(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, kind: StructType, name: str) -> Any:
+    def generic_resolve(self, kind: StructType, name: str) -> Any:  # type: ignore[override]
         return kind.fields[name][1] if name in kind.fields else None
 
 
@@ -217,7 +220,10 @@ def _unbox_struct(kind: StructType, address: Any, c: Any) -> Any:
 
 @extending.unbox(SpanType)
 def _unbox_span(kind: SpanType, array: Any, c: Any) -> Any:
-    """Asks for a simple buffer, which fails unless it is contiguous. The caller's reference keeps it alive."""
+    """Asks for a simple buffer, which fails unless it is contiguous.
+
+    The caller's reference keeps it alive.
+    """
     builder, int32 = c.builder, ir.IntType(32)
     view = cgutils.alloca_once(builder, I64, size=10, zfill=True)  # a Py_buffer: address, owner, length, ...
     get = cgutils.get_or_insert_function(

@@ -26,7 +26,10 @@ def _key(first: int, second: int) -> int:
 
 @inline
 def find(table: Words, first: int, second: int) -> int:
-    """The slot of a pair, or the empty one where it would go: `table[slot]` tells. The value is next to it."""
+    """The slot of a pair, or the empty one where it would go: `table[slot]` tells.
+
+    The value is next to it.
+    """
     key, mask = _key(first, second), len(table) - 2
     slot = scrambled(key, _GOLDEN) >> 4 & mask
     # "Neither this key nor empty" as one test, which is nearly always false and so is well predicted.

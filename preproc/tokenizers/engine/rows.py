@@ -1,4 +1,4 @@
-"""The hot loop: cutting a row into chunks and copying their ids from the cache, with no branch on the text."""
+"""The hot loop: cutting a row into chunks and copying their cached ids, with no branch on the text."""
 
 from preproc.tokenizers.engine.buffers import as_ints
 from preproc.tokenizers.engine.cache import (
@@ -47,7 +47,10 @@ class Encoder(Struct):
 def encode_chunks(
     encoder: Encoder, work: Work, text: Bytes, start: int, end: int, fresh: int, limit: int
 ) -> int:
-    """Adds the ids of `text[start:end]`, or `limit` of them at least. Returns whether a chunk may end there."""
+    """Adds the ids of `text[start:end]`, or `limit` of them at least.
+
+    Returns whether a chunk may end there.
+    """
     cache, ends, homes = work.cache, work.ends, work.homes
     slots, masks = cache.slots, cache.masks
     enough, scanned, kind = work.count + limit, start + 1, encoder.first_kind * fresh

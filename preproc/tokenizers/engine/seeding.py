@@ -1,4 +1,7 @@
-"""The words that a cache starts with. A vocabulary holds the commonest ones, which spares a short job most misses."""
+"""The words that a cache starts with.
+
+A vocabulary holds the commonest ones, which spares a short job most misses.
+"""
 
 import re
 

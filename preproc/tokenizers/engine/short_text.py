@@ -1,4 +1,4 @@
-"""One short `str` to its array of ids in a single kernel, since each step in Python costs as much as the work."""
+"""One short `str` to its ids in a single kernel, since each step in Python costs as much as the work."""
 
 import functools
 from collections.abc import Callable
@@ -29,7 +29,7 @@ _INT32 = np.dtype(np.int32)
 
 
 class ShortTexts(Struct):
-    """One is enough for all threads: the kernel keeps the GIL, and runs no Python code while it needs this."""
+    """One serves all threads: the kernel keeps the GIL, and runs no Python code while it needs this."""
 
     encoder: Encoder
     texts: Texts

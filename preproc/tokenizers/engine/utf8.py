@@ -10,7 +10,8 @@ _HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte
 _BEYOND_ASCII = ~0x7F0000007F  # in either of two code points
 _CODES = BLOCK // 4
 
-# A state is a shift: the bits of `_STEPS[byte]` from there on are the next state. 0 is the one with no way out.
+# A state is a shift: the bits of `_STEPS[byte]` from there on are the next state. 0 is the one with no way
+# out.
 _BETWEEN, _ONE_MORE, _TWO_MORE, _THREE_MORE, _AFTER_E0, _AFTER_ED, _AFTER_F0, _AFTER_F4 = range(6, 54, 6)
 _STATE = 63
 

@@ -59,7 +59,10 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def read_lines(path: FilePath) -> list[str]:
-    """The lines, without blank last ones. Tokens may hold U+2028 and the like, so `splitlines` will not do."""
+    """The lines, without blank last ones.
+
+    Tokens may hold U+2028 and the like, so `splitlines` will not do.
+    """
     with blaming(path):
         try:
             text = read_bytes(path).decode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Specs from plain vocabularies: vocab.txt for WordPiece, and vocab.json with merges.txt for byte-level BPE."""
+"""Specs from plain vocabularies: WordPiece's vocab.txt, and byte-level BPE's vocab.json and merges.txt."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence

@@ -151,5 +151,6 @@ def _slots(pieces: list[Json], special_tokens: Json, texts: str) -> list[_Slot]:
 def _template(processor: Json) -> Template:
     start, _, end = _slots(processor["single"], processor["special_tokens"], "A")
     pair = _slots(processor["pair"], processor["special_tokens"], "AB")
-    # Most files with a template for one text leave that for a pair at its default, which has no tokens at all.
+    # Most files with a template for one text leave that for a pair at its default, which has no tokens at
+    # all.
     return Template(start.ids, pair[2].ids, end.ids, tuple(slot.type_id for slot in pair))

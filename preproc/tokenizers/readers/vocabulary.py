@@ -57,7 +57,8 @@ def find_roles(ids: Mapping[str, int], specials: Mapping[str, int], config: Mapp
     """Each role's token: the one that tokenizer_config.json names, else a special one of a customary name."""
     found = {}
     for role, (keys, customary) in _ROLES.items():
-        named = (name["content"] if isinstance(name, dict) else name for name in map(config.get, keys))
+        given = (config[key] for key in keys if key in config)
+        named = (name["content"] if isinstance(name, dict) else name for name in given)
         candidates = [*(ids.get(name) for name in named), *map(specials.get, customary)]
         found[role] = next((index for index in candidates if index is not None), None)
     return Roles(**found)

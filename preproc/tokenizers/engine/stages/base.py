@@ -1,8 +1,8 @@
 """What stages share: their signature, and the form of text between them.
 
 A stage is a kernel `(stage, text, out, flag) -> count`. Text is a span of *units*, each of which holds a code
-point, its origin (see `spec`) and whether a word starts there. `out` has room for `growth` words for each unit
-of the text and `SPARE` more units. For a normalizer, `flag` says that the text starts a segment.
+point, its origin (see `spec`) and whether a word starts there. `out` has room for `growth` words for each
+unit of the text and `SPARE` more units. For a normalizer, `flag` says that the text starts a segment.
 
 A model gets one word, and writes two numbers for each token: its id and, if `flag` is set, its `extent`.
 """

@@ -146,7 +146,8 @@ def _merge(
 ) -> None:
     """Merges in place, leaving the tokens linked by `following`.
 
-    Leaf `size + i` of the tree has the priority of the pair at `i`, and each node above has the higher of its two.
+    Leaf `size + i` of the tree has the priority of the pair at `i`, and each node above has the higher of its
+    two.
     """
     size = len(symbols)
     for index in range(size - 1):

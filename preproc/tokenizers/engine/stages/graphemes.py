@@ -52,9 +52,7 @@ def grapheme_end(classes: Ints, joins: Bytes, text: Words, start: int) -> int:
             or (right == _FLAG_HALF and half_flag)
         ):
             return end
-        in_emoji = bits & PICTOGRAPH != 0 or (
-            in_emoji and left != _ZWJ and (right == _EXTEND or right == _ZWJ)
-        )
+        in_emoji = bits & PICTOGRAPH != 0 or (in_emoji and left != _ZWJ and (right in (_EXTEND, _ZWJ)))
         in_conjunct = bits & CONSONANT != 0 or (in_conjunct and bits & (LINKER | CONJUNCT_EXTEND) != 0)
         linked = in_conjunct and not bits & CONSONANT and (linked or bits & LINKER != 0)
         half_flag = right == _FLAG_HALF and not half_flag

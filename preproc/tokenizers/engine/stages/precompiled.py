@@ -115,7 +115,7 @@ def sentencepiece_rules(spec: SentencePieceRules) -> Stage:
 
 @kernel
 def _rules(stage: RulesStage, text: Words, out: Words, fresh: int) -> int:
-    """Also writes one unit past its count: where the last token ends, and a mark if any were dropped there."""
+    """Also writes one unit past its count: where the last token ends, and a mark if any was dropped."""
     start = count = 0
     at_start = fresh != 0
     after_space = at_start and stage.squeeze != 0

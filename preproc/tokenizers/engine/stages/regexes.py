@@ -51,9 +51,9 @@ def _contraction(word: Words, start: int, any_case: bool) -> int:
     first, second = _code(word, start + 1), _code(word, start + 2)
     if any_case:
         first, second = _S if first == _LONG_S else first | 0x20, second | 0x20
-    if first == _S or first == _T or first == _M or first == _D:
+    if first in (_S, _T, _M, _D):
         return start + 2
-    two = ((first == _R or first == _V) and second == _E) or (first == _L and second == _L)
+    two = (first in (_R, _V) and second == _E) or (first == _L and second == _L)
     return start + 3 if two else start
 
 
@@ -106,7 +106,7 @@ def _split_tiktoken(stage: PatternStage, text: Words, out: Words, fresh: int) ->
 
 @inline
 def _is_break(code: int) -> bool:
-    return code == _CR or code == _LF
+    return code in (_CR, _LF)
 
 
 @inline
@@ -124,7 +124,8 @@ def _cased_letters(stage: PatternStage, word: Words, start: int, may_lead: bool)
     capitals = _run(classes, word, first, UPPER_LIKE, UPPER_LIKE)
     end = _run(classes, word, capitals, LOWER_LIKE, LOWER_LIKE)
     if end == capitals:
-        # No small letter follows, so the last character that can pass for one ends the word: a leading mark can.
+        # No small letter follows, so the last character that can pass for one ends the word: a leading mark
+        # can.
         while end > start and not classes[word[end - 1] & CODE] & LOWER_LIKE:
             end -= 1
         if end == start and capitals > first:

@@ -41,7 +41,8 @@ def unigram(spec: Spec, model: Unigram, specials: bool) -> Stage:
 def _unigram(stage: UnigramStage, word: Words, out: Words, extents: int) -> int:
     size = len(word)
     scratch = (stage.growth - 2) * size
-    # For each position: the best score of the text before it, and where that path's last token starts, with its id.
+    # For each position: the best score of the text before it, and where that path's last token starts, with
+    # its id.
     scores, steps = (
         part(out, scratch, scratch + size + 1),
         part(out, scratch + size + 1, scratch + 2 * size + 2),
