@@ -8,6 +8,7 @@ from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged
 from preproc.decorator.backends import backend, set_backend, use_backend
 from preproc.decorator.function import tf_preprocessing_function
+from preproc.decorator.tf_internals import skip_autograph_within
 
 if TYPE_CHECKING:
     from preproc import layers
@@ -15,6 +16,12 @@ if TYPE_CHECKING:
     from preproc.data import *
     from preproc.tokenizers import *
     from preproc.tools import *
+
+__version__ = "0.1.0"
+
+# They branch on types alone, so rewriting them would only slow a trace down.
+skip_autograph_within(ops)
+skip_autograph_within(Ragged)
 
 _CORE = ["Ragged", "backend", "ops", "set_backend", "tf_preprocessing_function", "use_backend"]
 # Their public names are this package's too. Each loads on first use, which keeps `import preproc` quick.

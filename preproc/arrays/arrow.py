@@ -50,7 +50,7 @@ def _convert(pa: Any, array: Any, name: str, raw_text: bool, row: Any) -> Any:
         values = _convert(pa, inner, name, False, lambda i: row(int(np.searchsorted(splits, i, "right")) - 1))
         return _in_rows(values, splits)
     if types.is_string_view(kind) or types.is_binary_view(kind) or types.is_fixed_size_binary(kind):
-        return _convert(pa, array.cast(pa.large_binary()), name, raw_text, row)
+        return _convert(pa, _copied_text(pa, array, name), name, raw_text, row)
     large = types.is_large_string(kind) or types.is_large_binary(kind)
     if large or types.is_string(kind) or types.is_binary(kind):
         data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
@@ -60,6 +60,15 @@ def _convert(pa: Any, array: Any, name: str, raw_text: bool, row: Any) -> Any:
     if values.dtype == object:
         raise TypeError(f"`{name}` has the Arrow type {kind}. Cast it to numbers, text or lists of them.")
     return values
+
+
+def _copied_text(pa: Any, array: Any, name: str) -> Any:
+    """Text of another layout as offsets and data. Arrow's cast trusts each view to point into its buffers."""
+    try:
+        (array.cast(pa.binary_view()) if array.type == pa.string_view() else array).validate(full=True)
+    except pa.ArrowException as error:
+        raise ValueError(f"`{name}` is a damaged Arrow array: {error}") from None
+    return array.cast(pa.large_binary())
 
 
 def _in_rows(values: Any, splits: np.ndarray) -> Any:

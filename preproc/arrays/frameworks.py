@@ -27,6 +27,11 @@ def require(module: str, purpose: str) -> Any:
     try:
         _imported[module] = importlib.import_module(module)
     except ModuleNotFoundError as error:
+        if package == "keras" and error.name in ("tensorflow", "jax", "torch"):
+            raise ImportError(
+                f"{purpose} needs Keras, whose backend {error.name} is not installed. Set KERAS_BACKEND to one "
+                f'that is, or run: pip install ".[{error.name}]" in your checkout of preproc'
+            ) from error
         if error.name != package:
             raise
         remedy = f'".[{_EXTRAS[package]}]" in your checkout of preproc' if package in _EXTRAS else package

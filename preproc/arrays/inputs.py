@@ -79,7 +79,11 @@ def _from_numpy(array: np.ndarray, name: str) -> Any:
 def _from_tensorflow(tensor: Any, name: str, raw_text: bool) -> Any:
     if hasattr(tensor, "row_splits"):
         values = _from_tensorflow(tensor.values, name, False)
-        return Ragged.unchecked(values, tensor.row_splits.numpy().astype(np.int64, copy=False))
+        splits = tensor.row_splits.numpy().astype(np.int64, copy=False)
+        # TF builds ragged tensors with `validate=False` too, and kernels trust the splits.
+        if not splits.size or splits[0] or splits[-1] != len(values) or (splits[1:] < splits[:-1]).any():
+            raise ValueError(f"`{name}` has `row_splits` that do not rise from 0 to the number of values.")
+        return Ragged.unchecked(values, splits)
     values = tensor.numpy()
     array = np.asarray(values, object if isinstance(values, bytes) else None)
     return text_array(array.ravel().tolist()).reshape(array.shape) if array.dtype.hasobject else array

@@ -1,6 +1,7 @@
 """Python lists as arrays. Nested lists are always ragged, so that no type depends on the values."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from itertools import accumulate, chain
 from operator import iconcat
@@ -34,8 +35,8 @@ class EmptyBatch(list):
 def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray | Ragged:
     """Converts a list of numbers, text, arrays or more lists.
 
-    With `narrow`, Python numbers take TF's dtypes, as they would on their way into `tf.data`: float32, and
-    int32 unless a value needs int64. Without it they take NumPy's.
+    With `narrow`, Python numbers take TF's dtypes, as they would on their way into `tf.data`: int32 and
+    float32, unless a value is out of their range. Without it they take NumPy's.
     """
     if not items and isinstance(items, EmptyBatch) and items.array is not None:
         return items.array
@@ -81,7 +82,11 @@ def _int32(items: list[Any]) -> np.ndarray | None:
 
 
 def _plain(item: Any) -> Any:
-    """Any framework's array as a NumPy array, or at rank 0 as its one value."""
+    """Any framework's array as a NumPy array, or at rank 0 as its one value. Ragged rows as lists."""
+    if hasattr(item, "row_splits"):
+        return item.to_list()
+    if isinstance(item, range):
+        return list(item)
     if not hasattr(item, "__array__") or isinstance(item, np.generic):
         return item
     array = item.numpy(force=True) if hasattr(item, "requires_grad") else np.asarray(item)
@@ -110,7 +115,8 @@ def _scalars(items: list[Any], kinds: set[type], name: str, row: Callable[[int],
     if values.dtype == object:  # Floats, beside an integer past 64 bits.
         values = values.astype(np.float64)
     if narrow and values.dtype == np.float64 and np.float64 not in kinds:
-        return values.astype(np.float32)
+        with np.errstate(over="raise"), suppress(FloatingPointError):
+            return values.astype(np.float32)
     return values
 
 

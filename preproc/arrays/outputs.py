@@ -115,12 +115,17 @@ def _dense_jax(array: np.ndarray, name: str) -> Any:
 def narrowed_for_jax(array: np.ndarray, name: str) -> np.ndarray:
     """A copy in the dtype that JAX keeps, since JAX may share a buffer, or read it after a call returns."""
     jax = require("jax", 'The backend "jax"')
-    narrowed = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
-    if array.dtype.kind in "iu" and narrowed.dtype != array.dtype and (changed := narrowed != array).any():
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if dtype == array.dtype:
+        return array.copy()
+    with np.errstate(over="ignore"):
+        narrowed = array.astype(dtype)
+    changed = narrowed != array if array.dtype.kind in "iu" else np.isinf(narrowed) > np.isinf(array)
+    if changed.any():
         index = int(changed.argmax())
         raise ValueError(
             f"`{name}` has {array.flat[index]} in row {row_of(array, index)}, which does not fit the 32-bit "
-            'integers of JAX. Turn on 64 bits with jax.config.update("jax_enable_x64", True).'
+            'numbers of JAX. Turn on 64 bits with jax.config.update("jax_enable_x64", True).'
         )
     return narrowed
 

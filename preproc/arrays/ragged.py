@@ -94,7 +94,12 @@ class Ragged:
 
     def map_values(self, function: Any) -> "Ragged":
         """The same rows over `function(flat_values)`, which must keep the number of values."""
-        inner = self.values.map_values(function) if isinstance(self.values, Ragged) else function(self.values)
+        inner = map_values(function, self.values)
+        if isinstance(inner, np.ndarray) and inner.shape[:1] != self.values.shape[:1]:
+            raise ValueError(
+                f"`function` made values of the shape {inner.shape} from {self.values.shape}. To change the "
+                "rows' lengths, use `Ragged.from_row_lengths`."
+            )
         return Ragged.unchecked(inner, self.row_splits)
 
     def to_dense(self, pad_value: Any = 0, width: Any = None) -> Any:

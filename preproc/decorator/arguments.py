@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from preproc.arrays.structure import leaves
+
 _LABELS = ("y", "sample_weight")
 _NUMBERS = (int, float)
 
@@ -17,8 +19,8 @@ class Arguments:
     """The roles of a function's parameters.
 
     The first parameter, `y` and `sample_weight` are always inputs. A keyword-only parameter, or one whose
-    default is not `None`, is an option. The rest are judged by what is passed: a plain number is an option,
-    and so is a string passed by keyword, or a list passed by keyword where there is a default.
+    default is not `None`, is an option. The rest are judged by what is passed: plain numbers are options,
+    and so are strings passed by keyword, and a list passed by keyword where there is a default.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -30,7 +32,8 @@ class Arguments:
         self._names = [p.name for p in positional]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), None)
         # No sets: their order changes between runs, and with it the fingerprint that datasets caches by.
-        self._always = (*self._names[:1], *_LABELS)
+        first = [p.name for p in parameters[:1] if p.kind is not p.KEYWORD_ONLY or p.default is p.empty]
+        self._always = (*first, *_LABELS)
         self._required = [p.name for p in positional if p.default is p.empty]
         self._optional = [p.name for p in positional if p.default is None]
         self.lone_input = (self._skipped, self._names[0]) if self._names else None
@@ -50,11 +53,10 @@ class Arguments:
     def _is_input(self, name: str, value: Any, by_keyword: bool) -> bool:
         if name in self._always:
             return True
-        if isinstance(value, _NUMBERS) or (by_keyword and isinstance(value, (str, bytes, np.generic))):
-            return False
-        return name in self._required or (
-            name in self._optional and (not by_keyword or hasattr(value, "shape"))
-        )
+        if name in self._required or (name in self._optional and (not by_keyword or hasattr(value, "shape"))):
+            plain = (*_NUMBERS, str, bytes, np.generic) if by_keyword else _NUMBERS
+            return not all(isinstance(leaf, plain) for leaf in leaves(value))
+        return False
 
 
 def bind(body: Callable[..., Any], args: Any, kwargs: Any, slots: list[Slot]) -> Callable[..., Any]:

@@ -37,10 +37,13 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def inside(written_in: str, *, traced: bool = False, examples: Examples | None = None) -> Iterator[None]:
-    """Makes steps return what a `written_in` body works in, and tells them the batch's `examples`."""
+def inside(
+    written_in: str | None = None, *, traced: bool = False, examples: Examples | None = None
+) -> Iterator[None]:
+    """Makes steps return what a `written_in` body works in, or tells them the batch's `examples`, or both."""
     before = state.body, state.examples
-    state.body, state.examples = Body(written_in, traced), examples or state.examples
+    state.body = Body(written_in, traced) if written_in else state.body
+    state.examples = examples or state.examples
     try:
         yield
     finally:

@@ -18,7 +18,7 @@ from preproc.decorator.arguments import Arguments, Slot, bind
 from preproc.decorator.backends import backend
 from preproc.decorator.context import Body, graph_to_build, state
 from preproc.decorator.step import Step
-from preproc.decorator.tf_internals import called_by_tensorflow, with_autograph
+from preproc.decorator.tf_internals import called_by_tensorflow, skip_autograph, with_autograph
 from preproc.decorator.workers import inherited_by_fork
 
 Args, Kwargs = tuple[Any, ...], dict[str, Any]
@@ -54,6 +54,7 @@ class Dispatcher:
         self.convert = convert or _CONVERTERS[self.eager]
         self.lone_input = self.arguments.lone_input if written_in == "portable" else None
 
+    @skip_autograph
     def call(self, args: Args, kwargs: Kwargs) -> Any:
         """The decorated function, with a short way for a portable body on one input with no tracer about."""
         slot = self.lone_input

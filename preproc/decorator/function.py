@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, overload
 
 from preproc.arrays.inputs import to_tokenizer_input
 from preproc.arrays.outputs import Converter
+from preproc.arrays.structure import leaves
 from preproc.decorator.dispatch import Dispatcher
 from preproc.decorator.keras_calls import LayerCall
 from preproc.decorator.tf_internals import skip_autograph
@@ -47,6 +48,11 @@ def tf_preprocessing_function(
         raise ValueError(f'`written_in` is {written_in!r}. Use "tensorflow", "portable" or "python".')
     if output_signature is not None and written_in != "python":
         raise ValueError('`output_signature` is for written_in="python" alone: other bodies are traced.')
+    if not all(hasattr(spec, "dtype") and hasattr(spec, "shape") for spec in leaves(output_signature)):
+        raise TypeError(
+            f"`output_signature` is {output_signature!r}. Give a spec, such as tf.TensorSpec([None], tf.int32), "
+            "or a tuple or dict of specs."
+        )
     decorate = functools.partial(_decorate, written_in=written_in, signature=output_signature)
     return decorate if function is None else decorate(function)
 

@@ -50,7 +50,7 @@ def adapt_layer_class(cls: LayerClass) -> LayerClass:
     for name, member in members.items():
         if getattr(cls, name, None) is getattr(sys.modules["keras"].layers.Layer, name, None):
             setattr(cls, name, member)
-    return cls
+    return skip_autograph(cls)
 
 
 class _Rows(list):

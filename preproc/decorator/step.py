@@ -6,7 +6,7 @@ import reprlib
 import sys
 from typing import Any, ClassVar, Self
 
-from preproc.decorator.tf_internals import skip_autograph
+from preproc.decorator.tf_internals import skip_autograph, skip_autograph_within
 
 FORMAT_VERSION = 1
 
@@ -23,9 +23,7 @@ class Step:
 
     def __init_subclass__(cls) -> None:
         Step._classes[_stored_name(cls)] = cls
-        for member in vars(cls).values():
-            if inspect.isfunction(member):
-                skip_autograph(member)
+        skip_autograph_within(cls)
 
     @classmethod
     @functools.cache
@@ -73,9 +71,10 @@ class Step:
     def from_config(cls, config: dict[str, Any]) -> Self:
         """Builds a step from the result of `get_config`."""
         arguments = dict(config)
-        if (version := arguments.pop("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        version = arguments.pop("format_version", FORMAT_VERSION)
+        if version not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
-                f"This {cls.__name__} was stored in format version {version}, and this release of preproc "
+                f"This {cls.__name__} was stored in format version {version!r}, and this release of preproc "
                 f"reads versions up to {FORMAT_VERSION}. Upgrade preproc."
             )
         return cls(**{name: _restored(value) for name, value in arguments.items()})

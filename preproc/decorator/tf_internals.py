@@ -1,6 +1,7 @@
 """What the decorator needs from TensorFlow and has no public API for. Each function has a test of its own."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -36,6 +37,13 @@ def skip_autograph(target: T) -> T:
     """Keeps AutoGraph from rewriting a function or class. The public decorator would need TF imported."""
     target.autograph_info__ = None  # type: ignore[attr-defined]
     return target
+
+
+def skip_autograph_within(owner: Any) -> None:
+    """Keeps AutoGraph from rewriting the functions of a class or module."""
+    for member in vars(owner).values():
+        if inspect.isfunction(function := getattr(member, "__func__", member)):
+            skip_autograph(function)
 
 
 def with_autograph(tf: Any, body: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,11 +1,14 @@
 """The one wrapper that makes a Keras layer of each step."""
 
+import functools
 import inspect
 import json
 from typing import Any, ClassVar
 
+from preproc.arrays.structure import map_leaves
 from preproc.decorator.step import Step
 from preproc.layers.base import PreprocessingLayer, keras
+from preproc.tokenizers import Tokenizer
 
 _LAYER_OPTIONS = ("name", "trainable", "dtype", "autocast")
 
@@ -30,6 +33,12 @@ class StepLayer(PreprocessingLayer):
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         return self.step(*args, **kwargs)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        takes_text = isinstance(getattr(self.step, "tokenizer", self.step), Tokenizer)
+        spec = functools.partial(keras.KerasTensor, dtype="string" if takes_text else "int32")
+        inputs = keras.tree.map_shape_structure(spec, input_shape)
+        return map_leaves(lambda output: output.shape, self(inputs))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(vars(self).get("step"), name):

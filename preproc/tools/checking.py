@@ -3,6 +3,7 @@
 import copy
 import functools
 import importlib.util
+import inspect
 import pickle
 import re
 import tempfile
@@ -11,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from preproc.arrays import ops
 from preproc.arrays.frameworks import require
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.outputs import to_backend, to_tensorflow
-from preproc.arrays.ragged import Ragged
-from preproc.arrays.structure import leaves, map_leaves, map_named
+from preproc.arrays.ragged import Ragged, map_values
+from preproc.arrays.structure import leaves, map_leaves, map_named, with_leaves
 from preproc.decorator.backends import BACKENDS, use_backend
+from preproc.decorator.context import Examples, inside
 from preproc.tools.comparing import (
     Difference,
     Parts,
@@ -60,7 +63,7 @@ def check(
     The modes are each installed backend, `tf.data` batched and per row, a SavedModel and a pickled copy.
 
     Args:
-        step: A step, a layer or any function of one batch.
+        step: A step, a layer or any function of one batch. One that needs several arguments gets a tuple's items.
         examples: A batch: a list, array or column, a tuple or dict of them, or a list of row dicts.
         awkward: Whether to try an empty batch too, and for text `AWKWARD_TEXTS`.
         raise_on_failure: Whether to raise an `AssertionError` with the report if a mode fails.
@@ -109,10 +112,10 @@ class _Checker:
     """Each mode is a method that returns the first difference, or raises."""
 
     def __init__(self, step: Callable[..., Any], batch: Any, count: int) -> None:
-        self.original, self.batch, self.count = step, batch, count
+        self.step, self.batch, self.count = step, batch, count
         self.portable = map_named(to_portable, batch, "examples")
         self.expected: Parts = {}
-        self.is_seeded = getattr(step, "seed", None) is not None
+        self.unpacks = isinstance(batch, tuple) and _needs_several_arguments(step)
 
     def outcomes(self, awkward: bool) -> Iterator[Outcome]:
         modes: dict[str, Callable[[], Difference | None]] = {
@@ -148,16 +151,20 @@ class _Checker:
             detail = f"for {brief(example)}, {detail}"
         return Outcome(mode, "FAILED", row, detail)
 
-    @property
-    def step(self) -> Callable[..., Any]:
-        """A seeded step draws anew for each call, so each mode starts from a copy."""
-        return copy.deepcopy(self.original) if self.is_seeded else self.original
+    def call(self, batch: Any, row: Any = None, step: Callable[..., Any] | None = None) -> Any:
+        """The result for a batch, or for the example `row`. Seeded steps draw by the examples' numbers."""
+        indices = ops.arange(_count(batch)) if row is None else ops.reshape(ops.cast(row, "int64"), [1])
+        with inside(examples=Examples(0, indices)):
+            return (self.step if step is None else step)(*(batch if self.unpacks else [batch]))
 
     def rows(self, start: int, stop: int) -> Any:
-        return map_leaves(lambda array: _rows(array, start, stop), self.portable)
+        return to_backend(
+            map_leaves(lambda array: _rows(array, start, stop), self.portable), "examples", "numpy"
+        )
 
     def row(self, index: int) -> Any:
-        return map_leaves(_first_row, self.rows(index, index + 1))
+        row = map_leaves(lambda array: _first_row(_rows(array, index, index + 1)), self.portable)
+        return to_backend(row, "examples", "numpy")
 
     def _compare(self, run: Callable[[Any], Any], narrowed: bool = False) -> Difference | None:
         """Compares the result for the whole batch. After an error, it looks for the row that causes it."""
@@ -166,8 +173,7 @@ class _Checker:
         except Exception as error:
             if _prevents_running(error):
                 raise
-            singles = (to_backend(self.rows(row, row + 1), "examples", "numpy") for row in range(self.count))
-            failing = [row for row, single in enumerate(singles) if _fails(run, single)]
+            failing = [row for row in range(self.count) if _fails(run, self.rows(row, row + 1))]
             return _raised(failing[0] if 0 < len(failing) < self.count else None, error)
 
     def _compare_rows(self, results: Iterator[Any]) -> Difference | None:
@@ -183,26 +189,26 @@ class _Checker:
     def reference(self) -> Difference | None:
         given = copy.deepcopy(self.batch)
         try:
-            self.expected = parts(self.step(given))
+            self.expected = parts(self.call(given))
         except Exception:
-            return self._compare(self.step)
+            return self._compare(self.call)
         changed = batch_difference(parts(given), parts(self.batch))
         return changed and Difference(changed.row, "the step wrote to its input")
 
     def again(self) -> Difference | None:
-        difference = self._compare(self.step)
+        difference = self._compare(self.call)
         return difference and Difference(difference.row, f"{difference.detail}. Is it random, with no seed?")
 
     def on_backend(self, name: str) -> Difference | None:
         _installed(name)
         with use_backend(name):
-            return self._compare(self.step, narrowed=name == "jax")
+            return self._compare(self.call, narrowed=name == "jax")
 
     def _takes_one_row(self) -> bool:
         if not has_rows(self.expected, self.count):
             raise _NotRun("the result has no row for each example")
         try:
-            single = parts(self.step(to_backend(self.row(0), "examples", "numpy")))
+            single = parts(self.call(self.row(0), 0))
         except Exception:
             return False
         # Python code that is meant for a list of texts takes one text for a list of characters.
@@ -210,21 +216,24 @@ class _Checker:
 
     def per_row(self) -> Difference | None:
         """Shows a row's result depending on its neighbours. A step for batches alone gets batches of one."""
-        step = self.step
         if self._takes_one_row():
-            rows = (to_backend(self.row(row), "examples", "numpy") for row in range(self.count))
-            return self._compare_rows(map(step, rows))
-        singles = (to_backend(self.rows(row, row + 1), "examples", "numpy") for row in range(self.count))
-        return self._compare_rows(map_leaves(lambda leaf: leaf[0], step(single)) for single in singles)
+            return self._compare_rows(self.call(self.row(row), row) for row in range(self.count))
+        results = (self.call(self.rows(row, row + 1), row) for row in range(self.count))
+        return self._compare_rows(map_leaves(lambda leaf: leaf[0], result) for result in results)
+
+    def _tensors(self, batch: Any) -> Any:
+        """Rows as tensors. Empty ones take the dtype of the whole batch, which lists do not show."""
+
+        def typed(rows: Any, whole: Any) -> Any:
+            return map_values(lambda values: values.astype(whole.dtype), to_portable(rows, "examples"))
+
+        arrays = with_leaves(batch, map(typed, leaves(batch), leaves(self.portable)))
+        return map_named(to_tensorflow, arrays, "examples")
 
     def _specs(self, tf: Any) -> Any:
         """The specs of a batch of any size."""
-        dataset = tf.data.Dataset.from_tensor_slices(_tensors(self.portable))
+        dataset = tf.data.Dataset.from_tensor_slices(self._tensors(self.batch))
         return dataset.batch(2).element_spec
-
-    def _mapped(self, tf: Any, dataset: Any) -> Any:
-        step = self.step
-        return dataset.map(lambda *nest: step(nest if isinstance(self.batch, tuple) else nest[0]))
 
     def dataset_batched(self) -> Difference | None:
         tf = _installed("tensorflow")
@@ -234,10 +243,10 @@ class _Checker:
         """A function that sends one batch through `map`, which is traced once for batches of any size."""
         pending: list[Any] = []
         source = tf.data.Dataset.from_generator(lambda: iter(pending), output_signature=self._specs(tf))
-        mapped = self._mapped(tf, source)
+        mapped = source.map(lambda *nest: self.call(nest if isinstance(self.batch, tuple) else nest[0]))
 
         def run(batch: Any) -> Any:
-            pending[:] = [_tensors(batch)]
+            pending[:] = [self._tensors(batch)]
             return next(iter(mapped))
 
         return run
@@ -246,16 +255,15 @@ class _Checker:
         tf = _installed("tensorflow")
         if not self._takes_one_row():
             raise _NotRun("the step takes batches alone, eagerly too")
-        return self._compare_rows(
-            iter(self._mapped(tf, tf.data.Dataset.from_tensor_slices(_tensors(self.portable))))
-        )
+        rows = tf.data.Dataset.from_tensor_slices(self._tensors(self.batch)).enumerate()
+        return self._compare_rows(iter(rows.map(lambda row, example: self.call(example, row))))
 
     def saved_model(self) -> Difference | None:
         tf = _installed("tensorflow")
         with tempfile.TemporaryDirectory() as path:
-            export_saved_model(self.step, path, [self._specs(tf)])
+            export_saved_model(self.call, path, [self._specs(tf)])
             loaded = tf.saved_model.load(path)
-            return self._compare(lambda batch: loaded.serve(_tensors(batch)))
+            return self._compare(lambda batch: loaded.serve(self._tensors(batch)))
 
     def pickled(self) -> Difference | None:
         step = self.step
@@ -263,11 +271,12 @@ class _Checker:
             raise _NotRun("pickle cannot name a lambda or a local function")
         # pickle cannot name a local class either, but a deep copy keeps and restores the same state.
         is_local = "<" in type(step).__qualname__
-        return self._compare(copy.deepcopy(step) if is_local else pickle.loads(pickle.dumps(step)))
+        twin = copy.deepcopy(step) if is_local else pickle.loads(pickle.dumps(step))
+        return self._compare(functools.partial(self.call, step=twin))
 
     def empty(self) -> Difference | None:
         nothing = self.rows(0, 0)
-        expected = parts(self.step(to_backend(nothing, "examples", "numpy")))
+        expected = parts(self.call(nothing))
         if importlib.util.find_spec("tensorflow") is None:
             return None
         return batch_difference(parts(self._in_dataset(_installed("tensorflow"))(nothing)), expected)
@@ -284,8 +293,20 @@ def _first_row(array: Any) -> Any:
     return array.values if isinstance(array, Ragged) else array[0, ...]
 
 
-def _tensors(batch: Any) -> Any:
-    return map_named(to_tensorflow, batch, "examples")
+def _count(batch: Any) -> Any:
+    first = leaves(batch)[0]
+    if isinstance(first, list):
+        return len(first)
+    return first.nrows() if hasattr(first, "row_splits") else ops.size(first)
+
+
+def _needs_several_arguments(step: Callable[..., Any]) -> bool:
+    """Whether `step` is a function of `(x, y)`, as `tf.data` would call it, and not of one tuple."""
+    try:
+        inspect.signature(getattr(step, "call", step)).bind(None)
+    except (TypeError, ValueError):
+        return True
+    return False
 
 
 def _installed(module: str) -> Any:

@@ -76,6 +76,10 @@ def show(tokenizer: Any, text: str | list[str]) -> TokenView:
     ... ...
     2 tokens
     """
+    if not hasattr(tokenizer, "token_ids"):
+        raise TypeError(
+            f"`tokenizer` is of type {type(tokenizer).__name__}. Pass a tokenizer, then the text."
+        )
     texts = [text] if isinstance(text, (str, bytes)) else text
     with use_backend("numpy"):
         batch = tokenizer.token_ids(texts)

@@ -1,6 +1,7 @@
 """Every listed kind of input, and every bad one."""
 
 import importlib
+import sys
 
 import numpy as np
 import pytest
@@ -111,6 +112,7 @@ def test_dense_numbers_keep_their_dtype(make, backend):
         _maker("numpy", lambda np, rows: [np.array(row) for row in rows]),
         _maker("tensorflow", lambda tf, rows: tf.ragged.constant(rows, row_splits_dtype=tf.int32)),
         _maker("torch", lambda torch, rows: [torch.tensor(row) for row in rows]),
+        _maker("numpy", lambda np, rows: [range(1, 2), range(0), range(2, 4)], "ranges"),
         _maker("jax", lambda jax, rows: [jax.numpy.array(row) for row in rows]),
     ],
 )
@@ -146,6 +148,7 @@ def test_one_text(text):
         ([1, 2**40], "int64"),
         ([1, 2**63], "uint64"),
         ([1, 0.5], "float32"),
+        ([1e300], "float64"),
         ([True], "bool"),
         ([np.int64(1)], "int64"),
         ([np.float64(0.1)], "float64"),
@@ -224,9 +227,29 @@ class TestArrowBuffers:
         with pytest.raises(ValueError, match="`x` is a damaged Arrow array"):
             echo(self.strings([0, 3, 1, 3], b"abc"))
 
+    def test_a_view_that_points_past_its_buffer(self):
+        import pyarrow as pa
+
+        view = pa.py_buffer(np.array([20, 0, 0, 2**30], np.int32))  # length, prefix, buffer, offset
+        with pytest.raises(ValueError, match="`x` is a damaged Arrow array"):
+            echo(pa.Array.from_buffers(pa.string_view(), 1, [None, view, pa.py_buffer(bytes(20))]))
+
     def test_invalid_utf8(self):
         with pytest.raises(ValueError, match="invalid UTF-8 in row 1"):
             echo(self.strings([0, 1, 2], b"a\xff"))
+
+
+def test_a_list_of_ragged_arrays():
+    assert echo([preproc.Ragged([1, 2], [0, 0, 2])]) == [[[], [1, 2]]]
+
+
+def test_a_missing_keras_backend_names_the_remedy(tmp_path, monkeypatch):
+    (tmp_path / "keras.py").write_text("raise ModuleNotFoundError(name='tensorflow')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "keras", raising=False)
+    monkeypatch.setattr("preproc.arrays.frameworks._imported", {})
+    with pytest.raises(ImportError, match="backend tensorflow is not installed. Set KERAS_BACKEND"):
+        require("keras", "This")
 
 
 def test_raw_text_stays_the_callers_list():

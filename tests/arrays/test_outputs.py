@@ -57,6 +57,10 @@ class TestJax:
         with jax.enable_x64(True):
             assert to_backend(wide, "x", "jax").tolist() == wide.tolist()
 
+    def test_a_float_is_never_made_infinite(self):
+        with pytest.raises(ValueError, match=r"1e\+300 in row 1"):
+            to_backend(np.array([np.inf, 1e300]), "x", "jax")
+
     def test_a_new_shape_compiles_nothing(self, caplog):
         import jax
 

@@ -42,3 +42,8 @@ def test_bad_splits_are_refused(splits):
     assert_refuses(
         portable(lambda values, splits: Ragged(values, splits)), [1, 2, 3], splits, match="row_splits"
     )
+
+
+def test_map_values_keeps_the_number_of_values():
+    with pytest.raises(ValueError, match="from_row_lengths"):
+        Ragged([1, 2], [0, 2]).map_values(lambda values: values[:1])

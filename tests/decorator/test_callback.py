@@ -125,10 +125,9 @@ def test_a_graph_from_another_process_calls_no_other_function(tf):
     graphs = [function.graph.as_graph_def() for function in functions]
     foreign, local = (next(node for node in graph.node if "PyFunc" in node.op) for graph in graphs)
     foreign.attr["token"].s = local.attr["token"].s
-    text = tf.constant(["a"])
-    load = tf.function(lambda: tf.import_graph_def(graphs[0], {"texts": text}, [f"{foreign.name}:0"]))
+    load = tf.function(lambda text: tf.import_graph_def(graphs[0], {"texts": text}, [f"{foreign.name}:0"]))
     with pytest.raises(tf.errors.OpError, match="step of another process"):
-        load()
+        load(tf.constant(["a"]))
 
 
 def test_snapshot_serves_no_other_functions_data(tf, tmp_path):

@@ -1,6 +1,9 @@
 """Places where execution looks eager but feeds a graph, and other frameworks' tracers."""
 
+import functools
+import inspect
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,6 +75,24 @@ class TestTensorFlow:
             return next(iter(tf.data.Dataset.from_tensors(tf.ragged.constant([[1], []])).map(add)))
 
         assert outer([0]) == [[2], []]
+
+    @pytest.mark.needs("keras")
+    def test_autograph_rewrites_none_of_preproc(self, tf, monkeypatch):
+        class Plain:
+            __call__ = portable(lambda self, x: x)
+
+        class Layer(preproc.layers.PreprocessingLayer):
+            @preproc.tf_preprocessing_function
+            def call(self, x):
+                return preproc.ops.take(preproc.Ragged.from_dense(x).to_dense(), [0])
+
+        read, find = [], inspect.findsource
+        monkeypatch.setattr(
+            inspect, "findsource", lambda code: read.append(inspect.getfile(code)) or find(code)
+        )
+        for step in (Plain(), Layer(), functools.partial(add, amount=2), preproc.StartEndPacker(2)):
+            tf.data.Dataset.from_tensors([[1]]).map(step)
+        assert {Path(file).name for file in read} == {"test_context.py"}
 
     def test_a_graph_without_a_function(self, tf):
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:

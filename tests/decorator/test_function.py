@@ -121,6 +121,13 @@ def test_labels_are_converted_and_options_are_not():
     assert all((seen | seen["more"])[name] is value for name, value in options.items())
 
 
+def test_a_nest_of_plain_values_is_an_option():
+    size, settings, seen = (2, 3), {"mode": "a", "rate": 0.5}, []
+    portable(lambda x, size, settings: seen.extend([size, settings]))([1], size, settings=settings)
+    assert seen[0] is size
+    assert seen[1] is settings
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -128,6 +135,7 @@ def test_labels_are_converted_and_options_are_not():
         lambda: portable(lambda a, b: a + b)(b=[1], a=[2]),
         lambda: portable(lambda *arrays: arrays[0] + arrays[1])([1], [2]),
         lambda: portable(lambda: [3])(),
+        lambda: portable(lambda *, a: a + 2)(a=[1]),
         lambda: portable(functools.partial(lambda a, b: a + b, b=2))([1]),
         lambda: preproc.tf_preprocessing_function(lambda a: a + 2, written_in="portable")([1]),
         lambda: type("C", (), {"f": portable(staticmethod(lambda a: a + 2))})().f([1]),
@@ -165,6 +173,8 @@ def test_bad_options_are_refused():
         preproc.tf_preprocessing_function(written_in="numpy")
     with pytest.raises(ValueError, match="output_signature"):
         preproc.tf_preprocessing_function(output_signature=1)
+    with pytest.raises(TypeError, match="Give a spec"):
+        preproc.tf_preprocessing_function(written_in="python", output_signature="int32")
     with pytest.raises(TypeError, match="Name its options"):
         preproc.tf_preprocessing_function("portable")
 

@@ -22,6 +22,12 @@ def test_packers_give_their_dtypes_and_shapes(keras):
     assert specs(segments((ids, ids)), keras) == specs(segments([ids, ids]), keras) == ("int32[None, 8]",) * 2
 
 
+def test_compute_output_shape():
+    assert preproc.layers.ByteTokenizer(sequence_length=4).compute_output_shape((None,)) == (None, 4)
+    shapes = preproc.layers.MultiSegmentPacker(8, 1, 2).compute_output_shape([(3, None), (3, 2)])
+    assert shapes == ((3, 8), (3, 8))
+
+
 def test_a_width_that_depends_on_the_batch_is_unknown(keras):
     collator = preproc.layers.PaddingCollator(pad_values={"ids": 0}, pad_to_multiple_of=64)
     assert specs(collator({"ids": keras.Input((None,), dtype="int64")}), keras) == {

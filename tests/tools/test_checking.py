@@ -13,7 +13,12 @@ from tests.decorator.steps import portable
 from tests.promises import promised
 
 IDS = [[5, 6, 7], [8], []]
+MASKER = preproc.MaskedLMMaskGenerator(50, 0.5, 1, 2, seed=3)
 python = preproc.tf_preprocessing_function(written_in="python")
+
+
+def masked_with_labels(ids, labels):
+    return MASKER(ids), steps.echo(labels)
 
 
 def modes(outcomes):
@@ -24,11 +29,12 @@ def modes(outcomes):
     ("step", "examples"),
     [
         (preproc.StartEndPacker(None, start_value=1, padding_side="left"), IDS),
-        (preproc.MaskedLMMaskGenerator(50, 0.5, 1, 2, seed=3), IDS),
+        (MASKER, IDS),
         (preproc.PaddingCollator(pad_values={"ids": 0}), [{"ids": [1], "y": 0.5}, {"ids": [2, 3], "y": 1.0}]),
         (steps.echo, (["a", "b"], np.arange(2))),
+        (masked_with_labels, (IDS, [0, 1, 0])),
     ],
-    ids=["packer", "masker", "collator", "echo"],
+    ids=["packer", "masker", "collator", "echo", "a seeded step within a function of x and y"],
 )
 def test_sound_steps_pass_every_mode_that_can_run(step, examples):
     report = preproc.check(step, examples, raise_on_failure=True)

@@ -19,7 +19,7 @@ import json, sys
 sys.modules["preproc"] = None
 import tensorflow as tf, tensorflow_text
 texts, *paths = sys.argv[1:]
-print(json.dumps([tf.saved_model.load(path).serve(json.loads(texts)).numpy().tolist() for path in paths]))
+print(json.dumps([model.serve(json.loads(texts)).numpy().tolist() for model in map(tf.saved_model.load, paths)]))
 """
 
 

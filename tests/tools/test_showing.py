@@ -53,5 +53,10 @@ def test_long_text_wraps_and_says_what_it_leaves_out(small, monkeypatch):
     assert caption == "2,001 tokens, of which the first 2,000 are shown"
 
 
+def test_swapped_arguments_are_refused(small):
+    with pytest.raises(TypeError, match="`tokenizer` is of type str"):
+        preproc.show("hi", small)
+
+
 def test_padding_is_not_shown():
     assert preproc.show(preproc.ByteTokenizer(sequence_length=8), "a").rows == [[("a", 97)]]
