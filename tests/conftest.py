@@ -23,10 +23,6 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(*modules): runs only where these packages are promised")
-
-
 def _needs(item):
     return [module for marker in item.iter_markers("needs") for module in marker.args]
 

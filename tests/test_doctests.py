@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import preproc
+from tests.pages import DOCTEST_OPTIONS
 from tests.promises import optional_imports, promised
 
 _NEEDED_TO_IMPORT = {
@@ -35,7 +36,7 @@ def _doctests():
 def test_docstring(test, request, monkeypatch):
     monkeypatch.chdir(request.config.rootpath)
     test.globs = {"preproc": preproc, "np": np}
-    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    runner = doctest.DocTestRunner(optionflags=DOCTEST_OPTIONS)
     assert runner.run(test).failed == 0
 
 

@@ -29,8 +29,8 @@ def require(module: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         if package == "keras" and error.name in ("tensorflow", "jax", "torch"):
             raise ImportError(
-                f"{purpose} needs Keras, whose backend {error.name} is not installed. Set KERAS_BACKEND to one "
-                f'that is, or run: pip install ".[{error.name}]" in your checkout of preproc'
+                f"{purpose} needs Keras, whose backend {error.name} is not installed. Set KERAS_BACKEND to "
+                f'one that is, or run: pip install ".[{error.name}]" in your checkout of preproc'
             ) from error
         if error.name != package:
             raise

@@ -50,8 +50,8 @@ def tf_preprocessing_function(
         raise ValueError('`output_signature` is for written_in="python" alone: other bodies are traced.')
     if not all(hasattr(spec, "dtype") and hasattr(spec, "shape") for spec in leaves(output_signature)):
         raise TypeError(
-            f"`output_signature` is {output_signature!r}. Give a spec, such as tf.TensorSpec([None], tf.int32), "
-            "or a tuple or dict of specs."
+            f"`output_signature` is {output_signature!r}. Give a spec, such as "
+            "tf.TensorSpec([None], tf.int32), or a tuple or dict of specs."
         )
     decorate = functools.partial(_decorate, written_in=written_in, signature=output_signature)
     return decorate if function is None else decorate(function)

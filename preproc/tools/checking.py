@@ -63,7 +63,7 @@ def check(
     The modes are each installed backend, `tf.data` batched and per row, a SavedModel and a pickled copy.
 
     Args:
-        step: A step, a layer or any function of one batch. One that needs several arguments gets a tuple's items.
+        step: A step, a layer or any function of a batch. If it needs several arguments, pass a tuple.
         examples: A batch: a list, array or column, a tuple or dict of them, or a list of row dicts.
         awkward: Whether to try an empty batch too, and for text `AWKWARD_TEXTS`.
         raise_on_failure: Whether to raise an `AssertionError` with the report if a mode fails.

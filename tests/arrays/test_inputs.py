@@ -248,7 +248,7 @@ def test_a_missing_keras_backend_names_the_remedy(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "keras", raising=False)
     monkeypatch.setattr("preproc.arrays.frameworks._imported", {})
-    with pytest.raises(ImportError, match="backend tensorflow is not installed. Set KERAS_BACKEND"):
+    with pytest.raises(ImportError, match=r"backend tensorflow is not installed\. Set KERAS_BACKEND"):
         require("keras", "This")
 
 

@@ -19,7 +19,8 @@ import json, sys
 sys.modules["preproc"] = None
 import tensorflow as tf, tensorflow_text
 texts, *paths = sys.argv[1:]
-print(json.dumps([model.serve(json.loads(texts)).numpy().tolist() for model in map(tf.saved_model.load, paths)]))
+models = map(tf.saved_model.load, paths)
+print(json.dumps([model.serve(json.loads(texts)).numpy().tolist() for model in models]))
 """
 
 
