@@ -57,6 +57,12 @@ class Encoder:
         words = self._encode(Text.of(strings, self._needs_origins))
         return words.ids, take(words.splits, count_below(words.owners, tf.range(tf.size(strings) + 1)))
 
+    def ids_of_words(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """The flat ids of these words, which need no normalizing or splitting, and their splits."""
+        filled = where(tf.not_equal(words, ""))
+        tokens = self._tokenize(Text.of(tf.gather(words, filled)))
+        return tokens.ids, take(tokens.splits, count_below(filled, tf.range(tf.size(words) + 1)))
+
     def offsets(self, strings: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """The flat ids, starts, ends and word ids of these rows, and their splits."""
         spec, words = self._spec, self._encode(Text.of(strings, with_spans=True))

@@ -10,7 +10,7 @@ import tensorflow as tf
 from preproc.tokenizers.graph import utf8
 from preproc.tokenizers.graph.decoder import Decoder
 from preproc.tokenizers.graph.encoder import Encoder
-from preproc.tokenizers.graph.shortcut import Shortcut, find_shortcut
+from preproc.tokenizers.graph.fast import Shortcut, find_shortcut
 from preproc.tokenizers.graph.tensors import Tensor
 from preproc.tokenizers.graph.text import Text
 from preproc.tokenizers.matching import added_patterns
@@ -55,7 +55,9 @@ class Graph:
         """The flat ids of a rank-1 batch, and their row splits. A row may stop after `limit` ids."""
         general, shortcut = self._ids(errors), self._shortcut()
         with tf.device("CPU"):
-            ids, splits = shortcut(text, general) if shortcut else general(text)
+            ids, splits = (
+                shortcut(text, general, lambda words: self._words()(words)) if shortcut else general(text)
+            )
             return ids, tf.cast(splits, tf.int64)
 
     def encode_with_offsets(self, text: Tensor, errors: str) -> tuple[Tensor, ...]:
@@ -69,7 +71,10 @@ class Graph:
 
     @_built_once
     def _patterns(self) -> Any:
-        return [added_patterns(self._spec, self._specials, normalized, self._normalize) for normalized in (False, True)]
+        return [
+            added_patterns(self._spec, self._specials, normalized, self._normalize)
+            for normalized in (False, True)
+        ]
 
     @_built_once
     def _encoder(self) -> Encoder:
@@ -85,9 +90,15 @@ class Graph:
         return _traced(lambda text: encoder.ids(utf8.checked(text) if errors == "strict" else text), _STRINGS)
 
     @_built_once
+    def _words(self) -> Any:
+        return _traced(self._encoder().ids_of_words, _STRINGS)
+
+    @_built_once
     def _offsets(self, errors: str) -> Any:
         encoder = self._encoder()
-        return _traced(lambda text: encoder.offsets(utf8.checked(text) if errors == "strict" else text), _STRINGS)
+        return _traced(
+            lambda text: encoder.offsets(utf8.checked(text) if errors == "strict" else text), _STRINGS
+        )
 
     @_built_once
     def _text(self, skip_special: bool) -> Any:

@@ -63,8 +63,14 @@ class _PerfectHash:
     def __init__(self, keys: np.ndarray, entries: np.ndarray) -> None:
         self._bucket_bits = max(1, len(keys).bit_length() - 1)
         self._slot_bits = max(1, (len(keys) * 3 // 2).bit_length())
+        multipliers, slots = (
+            np.ones(1 << self._bucket_bits, np.int64),
+            np.zeros(1 << self._slot_bits, np.int32),
+        )
+        # No multiplier moves the key 0, so it gets its slot first.
+        slots[_top_bits(keys[keys == 0], self._slot_bits)] = entries[keys == 0]
+        keys, entries = keys[keys != 0], entries[keys != 0]
         buckets = _top_bits(keys * _GOLDEN, self._bucket_bits)
-        multipliers, slots = np.ones(1 << self._bucket_bits, np.int64), np.zeros(1 << self._slot_bits, np.int32)
         random, crowds = np.random.default_rng(0), np.bincount(buckets)[buckets]
         for crowd in np.unique(crowds)[::-1]:
             waiting = np.flatnonzero(crowds == crowd)
@@ -99,7 +105,10 @@ class PairTable:
     def __init__(self, lefts: np.ndarray, rights: np.ndarray) -> None:
         keys = lefts.astype(np.int64) * _PAIR_BASE + rights
         distinct, from_end = np.unique(keys[::-1], return_index=True)
-        self._hash, self._keys = _PerfectHash(distinct, len(keys) - from_end), constant(np.append(0, keys), np.int64)
+        self._hash, self._keys = (
+            _PerfectHash(distinct, len(keys) - from_end),
+            constant(np.append(0, keys), np.int64),
+        )
 
     def __call__(self, lefts: Tensor, rights: Tensor) -> Tensor:
         """The rows, counted from 1, with 0 for a pair that has none."""
@@ -120,6 +129,25 @@ class WordTable:
         """Their places, counted from 1, with 0 for a string that has none."""
         entries = self._hash(_fingerprints(strings))
         return entries * integers(tf.equal(tf.gather(self._words, entries), strings))
+
+
+class ShortWords:
+    """Finds strings with no NUL in a list, by their first 16 bytes. Empty and longer ones are never found."""
+
+    _BYTES = 16
+
+    def __init__(self, words: Sequence[bytes]) -> None:
+        short = [b"", *(word if len(word) < self._BYTES else b"" for word in words)]
+        halves = np.array(short, f"S{self._BYTES}").view("<i8").reshape(-1, 2).T
+        self._halves = [constant(half, np.int64) for half in halves]
+        self._hash = _PerfectHash(*np.unique(halves[0] + halves[1] * _GOLDEN, return_index=True))
+
+    def __call__(self, strings: Tensor) -> Tensor:
+        """Their places, counted from 1, with 0 for a string that has none."""
+        low, high = tf.unstack(tf.io.decode_raw(strings, tf.int64, fixed_length=self._BYTES), 2, 1)
+        entries = self._hash(low + high * _GOLDEN)
+        found = tf.equal(take(self._halves[0], entries), low) & tf.equal(take(self._halves[1], entries), high)
+        return entries * integers(found)
 
 
 def _fingerprints(strings: Tensor) -> Tensor:

@@ -95,6 +95,26 @@ def owners_of(splits: Tensor) -> Tensor:
     return counted - within
 
 
+def picked(rows: tuple[Tensor, Tensor], at: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows at `at`, of rows that are given as their values and splits."""
+    values, splits = rows
+    places, new_splits = ranges(take(splits, at), take(splits, at + 1))
+    return take(values, places), new_splits
+
+
+def replaced(
+    rows: tuple[Tensor, Tensor], mask: Tensor, others: tuple[Tensor, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The rows of `others` where `mask` holds, and elsewhere those of `rows`."""
+    both = tf.concat([rows[0], others[0]], 0), tf.concat([rows[1][:-1], others[1] + tf.size(rows[0])], 0)
+    return picked(both, tf.range(tf.size(mask)) + tf.size(mask) * integers(mask))
+
+
+def matches(strings: Tensor, pattern: str) -> Tensor:
+    """Whether each string has a match of `pattern` in it."""
+    return tf.strings.regex_full_match(strings, f"(?s).*(?:{pattern}).*")
+
+
 def latest(mask: Tensor) -> Tensor:
     """For each index, the last one up to it at which `mask` holds, or -1."""
     return take(tf.concat([[-1], where(mask)], 0), tf.cumsum(integers(mask)))
@@ -126,6 +146,15 @@ def follow(successors: Tensor, starts: Tensor) -> Tensor:
 def branch(condition: Tensor, yes: Callable[[], State], no: Callable[[], State]) -> State:
     """`tf.cond`, as one op. TF inlines both sides of a `cond`, and then pays for each op that it skips."""
     return tf.switch_case(integers(condition), [no, yes])
+
+
+def rarely(condition: Tensor, mend: Callable[..., State], inputs: list[Tensor], value: State) -> State:
+    """`mend(*inputs, value)` if `condition` holds, and else `value`.
+
+    This costs a tenth of `branch` when it is not taken, and TF prepares `mend` only once it is needed.
+    """
+    function = tf.function(mend, autograph=False, experimental_attributes={"_noinline": True})
+    return tf.cond(condition, lambda: function(*inputs, value), lambda: value)
 
 
 def repeat_while(condition: Callable[..., Tensor], step: Callable[..., Any], *state: Any) -> Any:

@@ -14,6 +14,7 @@ from preproc.tokenizers import spec as parts
 from preproc.tokenizers import unicode
 from preproc.tokenizers.graph import graphemes, normal_forms
 from preproc.tokenizers.graph.charsmaps import MARK, SPACE, read_rules
+from preproc.tokenizers.graph.fast.mapping import text_of
 from preproc.tokenizers.graph.images import host_ranges, images_of, then
 from preproc.tokenizers.graph.normalizers import character_map
 from preproc.tokenizers.matching import Pattern
@@ -40,14 +41,17 @@ class Translation(NamedTuple):
     def then(self, table: CharacterMap) -> "Translation":
         return self._replace(table=then(self.table, table))
 
-    def barring(self, chars: np.ndarray | list[int]) -> "Translation":
-        """Makes each character unsafe whose image has one of `chars`."""
+    def barring(self, chars: np.ndarray | list[int], unless_alone: bool = False) -> "Translation":
+        """Makes each character unsafe whose image has one of `chars`, unless it may and does stand alone."""
         barred = np.zeros(unicode.SIZE, bool)
         barred[chars] = True
         keys, lengths, values = self.table
-        sources = np.repeat(keys, lengths)[barred[values]]
+        sources, found = np.repeat(keys, lengths), barred[values]
+        if unless_alone:
+            beside = (sources[:-2] == sources[2:]) & (values[:-2] == SPACE) & (values[2:] == SPACE)
+            found[1:-1] &= ~beside
         barred[keys] = False
-        barred[sources] = True
+        barred[sources[found]] = True
         return self._replace(unsafe=self.unsafe | barred)
 
     def avoiding(self, *patterns: str) -> "Translation":
@@ -57,10 +61,6 @@ class Translation(NamedTuple):
 def literal(text: str) -> str:
     """A regular expression for `text`."""
     return re.sub(r"[^0-9A-Za-z]", lambda match: f"\\x{{{ord(match[0]):X}}}", text)
-
-
-def image(table: CharacterMap, text: str) -> str:
-    return images_of(table, unicode.code_points(text))[1].astype("<i4").tobytes().decode("utf-32-le")
 
 
 def translate(spec: Spec, raw: list[Pattern], normalized: list[Pattern]) -> Translation | None:
@@ -79,7 +79,8 @@ def translate(spec: Spec, raw: list[Pattern], normalized: list[Pattern]) -> Tran
         if any(SPACE_MARK in text or " " in text for text in texts):
             return None
         result = result.barring([MARK])
-    return result.then(table).avoiding(*unsafe_after, *(literal(image(table, text)) for text in texts))
+    images = [text_of(images_of(table, unicode.code_points(text))[1]) for text in texts]
+    return result.then(table).avoiding(*unsafe_after, *map(literal, images))
 
 
 def _split_table(stage: parts.SplitClasses) -> CharacterMap:
@@ -106,7 +107,10 @@ def _unigram_split(spec: Spec) -> tuple[CharacterMap, list[str]] | None:
             return _IDENTITY, [] if squeeze else [*untidy, r"\A\z"]
         case _, (parts.Metaspace(parts.SPACE_MARK, "always"),):
             return _IDENTITY, untidy
-        case _, (parts.SplitClasses(unicode.SPACE, 0, 0) as stage, parts.Metaspace(parts.SPACE_MARK, "always")):
+        case _, (
+            parts.SplitClasses(unicode.SPACE, 0, 0) as stage,
+            parts.Metaspace(parts.SPACE_MARK, "always"),
+        ):
             return _split_table(stage), []
     return None
 
@@ -161,7 +165,9 @@ def _mapped(result: Translation, blob: bytes, whole_graphemes: bool) -> Translat
     keys, images, places = read_rules(blob)
     alone = keys.lengths == 1
     starts, ends = places[alone].T
-    table = CharacterMap(keys.chars[keys.starts[alone]], ends - starts, images[host_ranges(starts, ends - starts)])
+    table = CharacterMap(
+        keys.chars[keys.starts[alone]], ends - starts, images[host_ranges(starts, ends - starts)]
+    )
     barred = [keys.chars[keys.starts[~alone] + 1]]
     if whole_graphemes:
         barred.append(np.array([ord("\r")]))  # With a line feed, it is one grapheme.

@@ -1,0 +1,189 @@
+"""Unigram by TF Text's `FastSentencepieceTokenizer`, with a proof that its float32 sums did no harm."""
+
+import math
+import struct
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from preproc.tokenizers import unicode
+from preproc.tokenizers.graph.fast.mapping import HAS_VALUE, IS_VALUE, OFFSET_SHIFT
+from preproc.tokenizers.graph.fast.translation import Translation, literal
+from preproc.tokenizers.graph.tables import ShortWords
+from preproc.tokenizers.graph.tensors import (
+    Tensor,
+    appended,
+    constant,
+    count_below,
+    marks,
+    matches,
+    picked,
+    ranges,
+    rarely,
+    raw,
+    replaced,
+    scatter,
+    select,
+    take,
+    where,
+)
+from preproc.tokenizers.spec import SCORE_SCALE, SPACE_MARK, Spec, Unigram
+
+_EXACT_IN_FLOAT = 2**24
+_COARSE = 256
+_ABSORBING = 2.0**60
+_MAX_SCORE = 32 * SCORE_SCALE
+_COMMON_WORDS, _COMMON_ENDINGS = 8000, 3
+
+
+class UnigramOp:
+    """The op adds scores as float32, which is exact only for small integers.
+
+    So each score is written as `n * coarse + fine`, and the op runs on both. A path that wins both runs wins
+    on the true scores. Between words stand two tokens, one whose score swallows the total so far and one that
+    takes it back to zero. The general path gets the words on which the runs differ, and those that are long.
+    """
+
+    @staticmethod
+    def serves(spec: Spec, tokens: list[str]) -> bool:
+        assert isinstance(spec.model, Unigram) and spec.unknown is not None
+        scores = [abs(score) for score, token in zip(spec.model.scores, tokens, strict=True) if token]
+        splits_at_marks = SPACE_MARK in tokens and not any(SPACE_MARK in token[1:] for token in tokens)
+        return splits_at_marks and spec.unknown < len(tokens) and max(scores) < _MAX_SCORE
+
+    def __init__(self, spec: Spec, tokens: list[str], alphabet: np.ndarray, spare: str) -> None:
+        assert isinstance(spec.model, Unigram) and spec.unknown is not None
+        self._size, self._unknown_token, self._gap = len(tokens), tokens[spec.unknown], f"{spare[1:3]} "
+        self._barred = alphabet | spec.model.byte_fallback
+        self._barred[unicode.code_points("".join(token for token in tokens if len(token) == 1) + " ")] = False
+        pieces = [""] * len(tokens)
+        for token, index in {token: index for index, token in enumerate(tokens)}.items():
+            if " " not in token and "\0" not in token:
+                pieces[index] = token.replace(SPACE_MARK, " ")
+        pieces[spec.unknown] = ""
+        both, limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
+        stand_in = literal(spare[0])
+        self.too_long = f"(?:[^ {stand_in}]{stand_in}*){{{limit}}}"
+        pieces[spec.unknown] = spare[0]
+        self._ops = [
+            tensorflow_text.FastSentencepieceTokenizer(proto)
+            for proto in _protos([*pieces, *spare[1:3]], both, spare[0])
+        ]
+        words = _likely_words(pieces, spec.model.scores)
+        ids, splits, doubts = self._solve(tf.constant(words))
+        self._known = ShortWords(
+            [b"" if doubt else w for w, doubt in zip(words, doubts.numpy(), strict=True)]
+        )
+        self._ids, self._starts = ids, constant(np.append(0, splits[:-1]))
+
+    def restricted(self, translation: Translation) -> Translation:
+        """Makes the rows unsafe in which a character that is no token could be in one, or stand as bytes."""
+        translation = translation.barring(np.flatnonzero(self._barred))
+        spelled = self._unknown_token.removeprefix(SPACE_MARK)
+        return translation.avoiding(literal(spelled)) if self._unknown_token else translation
+
+    def one_row(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The ids, and whether they are sure, given that no word is `too_long`."""
+        one, other = self._runs(raw.StringSplit(input=image, delimiter=" ").values)
+        sure = tf.reduce_all(raw.Equal(x=one, y=other, incompatible_shape_error=False), None)
+        return tf.gather_nd(one, raw.Where(condition=one < self._size)), sure
+
+    def rows(self, images: Tensor, encode_words: Callable) -> tuple[Tensor, Tensor]:
+        """Looks up the likely words, and solves each of the others once."""
+        places, words, _ = raw.StringSplit(input=images, delimiter=" ")
+        entries = self._known(words)
+        missed = where(tf.equal(entries, 0))
+        distinct, kinds = tf.unique(tf.gather(words, missed))
+        *found, doubts = self._solve(distinct)
+
+        def redo(words: Tensor, doubts: Tensor, found: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+            return replaced(found, doubts, encode_words(select(doubts, SPACE_MARK + words, "")))
+
+        ids, splits = rarely(tf.reduce_any(doubts), redo, [distinct, doubts], tuple(found))
+        entries += scatter(missed, kinds + len(self._starts), tf.size(words), 0)
+        pool = tf.concat([self._ids, ids], 0), tf.concat([self._starts, splits + len(self._ids)], 0)
+        ids, splits = picked(pool, entries)
+        row_starts = count_below(tf.cast(places, tf.int32)[:, 0], tf.range(tf.size(images) + 1))
+        return ids, take(splits, row_starts)
+
+    def _runs(self, words: Tensor) -> list[Tensor]:
+        text = raw.ReduceJoin(inputs=words, reduction_indices=0, keep_dims=True, separator=self._gap)
+        return [op.tokenize(text).values for op in self._ops]
+
+    def _solve(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The ids of the words, their splits, and whether each is in doubt."""
+        count = tf.size(words)
+        one, other = self._runs(words)
+        starts, other_starts = (
+            tf.concat([[0], where(ids > self._size) + 1], 0)[:count] for ids in (one, other)
+        )
+        # Both runs spell the word, so if one begins with the other they are equal.
+        at, _ = ranges(other_starts, other_starts + appended(starts, tf.size(one))[1:] - starts)
+        differences = where(tf.not_equal(one, take(tf.concat([other, one], 0), at)))
+        doubts = marks(count_below(starts, differences, inclusive=True) - 1, count)
+        ids = take(one, where(one < self._size))
+        return (
+            ids,
+            appended(starts - 2 * tf.range(count), tf.size(ids)),
+            doubts | matches(words, self.too_long),
+        )
+
+
+def _two_scores(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, int]:
+    """The coarse and the fine scores, and how many characters a word may have for their sums to be exact."""
+    used = lengths > 0
+    unit = math.gcd(_COARSE, int(np.gcd.reduce(scores[used])))
+    coarse = (scores + _COARSE // 2) // _COARSE
+    both = np.stack([coarse, coarse + (scores - _COARSE * coarse) // unit])
+    # Adding the same for each character changes no winner, and keeps the totals near 0.
+    rates = coarse[used] / lengths[used]
+    both = (both - lengths * int((rates.min() + rates.max()) / 2)) * used
+    return both, int(_EXACT_IN_FLOAT / max((np.abs(both[:, used]) / lengths[used]).max(), 2**17))
+
+
+def _likely_words(pieces: list[str], scores: tuple[int, ...]) -> list[bytes]:
+    """The tokens that begin a word, and the likeliest of them with each of the likeliest other tokens."""
+    ranked = [pieces[index] for index in np.argsort(np.negative(scores)).tolist()]
+    words = [piece[1:] for piece in ranked if piece.startswith(" ") and piece != " "]
+    endings = [piece for piece in ranked if piece > "!"][:_COMMON_ENDINGS]
+    words += [word + ending for word in ["", *words[:_COMMON_WORDS]] for ending in endings]
+    return [word.encode() for word in words] or [b"!"]
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+
+
+def _nested(field: int, data: bytes) -> bytes:
+    return _varint(field << 3 | 2) + _varint(len(data)) + data
+
+
+def _integer(field: int, number: int) -> bytes:
+    return _varint(field << 3) + _varint(number % 2**64)
+
+
+def _protos(pieces: list[str], both: np.ndarray, stand_in: str) -> list[bytes]:
+    """SentencePiece models with no unknown token. They put a space first, and make a run of `stand_in` one."""
+    # A trie whose only node leads back to itself.
+    base, trie = 128, np.full(256, IS_VALUE, "<u4")
+    trie[0], trie[base ^ ord(stand_in)] = (
+        base << OFFSET_SHIFT,
+        ord(stand_in) * (1 + (1 << OFFSET_SHIFT)) | HAS_VALUE,
+    )
+    charsmap = struct.pack("<I", trie.nbytes) + trie.tobytes() + f"{stand_in}\0".encode()
+    normalizer = _nested(2, charsmap) + _integer(3, True) + _integer(4, False) + _integer(5, False)
+    tail = _nested(2, _integer(40, -1)) + _nested(3, normalizer)
+    # Each piece ends in its score, which is filled in below. One with no text has the type of a control token.
+    score = bytes([2 << 3 | 5, 0, 0, 0, 0])
+    rows = [_nested(1, (_nested(1, piece.encode()) if piece else _integer(3, 3)) + score) for piece in pieces]
+    proto = np.frombuffer(bytearray(b"".join([*rows, tail])), np.uint8)
+    places = np.cumsum(list(map(len, rows)))[:, None] + np.arange(-4, 0)
+    protos = []
+    for scores in both:
+        proto[places] = (
+            np.append(scores, [_ABSORBING, -_ABSORBING]).astype("<f4").view(np.uint8).reshape(-1, 4)
+        )
+        protos.append(proto.tobytes())
+    return protos
