@@ -55,7 +55,9 @@ def read_spec(
     if main is None and path.is_dir() and len(models := list(path.glob("*.model"))) == 1:
         main = models[0]
     if main is None:
-        raise FileNotFoundError(f"{source} has no tokenizer: it has none of {', '.join(_MAIN_FILES)}.")
+        raise FileNotFoundError(
+            f"{source} has no tokenizer to read: it shows none of {', '.join(_MAIN_FILES)}."
+        )
     return _read(main, find, options)
 
 
@@ -63,22 +65,31 @@ def _in_folder(folder: Path) -> Find:
     return lambda name: folder / name if (folder / name).is_file() else None
 
 
+def _is_reachable(name: str, revision: str | None, token: str | bool | None) -> bool:
+    """One quick try. Each download would retry for half a minute, for files that may not even exist."""
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    url = hf_hub_url(name, _MAIN_FILES[0], revision=revision)
+    try:
+        get_hf_file_metadata(url, token=token)
+    except Exception as error:  # Each release of the library has other errors for a failed connection.
+        return isinstance(error, errors.HfHubHTTPError)
+    return True
+
+
 def _on_hub(name: str, revision: str | None, token: str | bool | None) -> Find:
     from huggingface_hub import errors, hf_hub_download
 
-    found: list[str] = []
+    offline = not _is_reachable(name, revision, token)
 
     def find(file: str) -> Path | None:
         try:
-            found.append(hf_hub_download(name, file, revision=revision, token=token))
+            return Path(hf_hub_download(name, file, revision=revision, token=token, local_files_only=offline))
         except errors.LocalEntryNotFoundError as error:
-            # With the Hub out of reach, the cache is all there is.
-            if found or file != _MAIN_FILES[-1]:
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            if offline or status in (403, 404):
                 return None
-            raise FileNotFoundError(
-                f"{name!r} is no local path and is not in the Hugging Face cache, and the Hub cannot be "
-                "reached or refuses it. Check the name and the connection, or pass a folder."
-            ) from error
+            raise ConnectionError(f"Fetching {file} of {name!r} from the Hub failed. Try again.") from error
         except errors.EntryNotFoundError:
             return None
         except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
@@ -86,8 +97,12 @@ def _on_hub(name: str, revision: str | None, token: str | bool | None) -> Find:
                 f"{name!r} is no local path, and the Hugging Face Hub does not show it at revision "
                 f"{revision or 'main'!r}. Check the name, and pass `token` if it is private or gated."
             ) from error
-        return Path(found[-1])
 
+    if offline and not any(map(find, _MAIN_FILES)):
+        raise FileNotFoundError(
+            f"{name!r} is no local path and is not in the Hugging Face cache, and the Hub cannot be reached. "
+            "Check the name and the connection, or pass a folder."
+        )
     return find
 
 
