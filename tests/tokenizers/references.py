@@ -21,7 +21,9 @@ class HuggingFace:
 
     def encode(self, texts, **options):
         encodings = self._encoder.encode_batch(texts, add_special_tokens=False, **options)
-        return [(e.ids, [s for s, _ in e.offsets], [end for _, end in e.offsets], e.word_ids) for e in encodings]
+        return [
+            (e.ids, [s for s, _ in e.offsets], [end for _, end in e.offsets], e.word_ids) for e in encodings
+        ]
 
     def decode(self, rows, skip_special_tokens=True):
         return self._decoder.decode_batch(rows, skip_special_tokens)
@@ -34,7 +36,10 @@ def _hide_special_tokens(file):
     names = {token["content"]: f"\U0010fffe{token['content']}" for token in special}
     if isinstance(model["vocab"], list):
         model["vocab"] = [[names.get(piece, piece), score] for piece, score in model["vocab"]]
-        renamed = [token | {"content": names.get(token["content"], token["content"])} for token in file["added_tokens"]]
+        renamed = [
+            token | {"content": names.get(token["content"], token["content"])}
+            for token in file["added_tokens"]
+        ]
         file["added_tokens"] = renamed + special
     elif "merges" in model:
         model["merges"] = [pair for pair in model["merges"] if "".join(pair).replace(" ", "") not in names]
@@ -48,7 +53,9 @@ class SentencePiece:
 
     def encode(self, texts):
         found = self._model.encode(texts, return_type="offset_mapping")
-        return [(f["ids"], [start for start, _ in f["offsets"]], [end for _, end in f["offsets"]]) for f in found]
+        return [
+            (f["ids"], [start for start, _ in f["offsets"]], [end for _, end in f["offsets"]]) for f in found
+        ]
 
     def decode(self, rows):
         return [self._model.decode(row) if row else "" for row in rows]
@@ -77,7 +84,9 @@ def differences(name, texts, specials=False):
 def _is_tie(name, tokenizer, ours, theirs):
     """Whether two segmentations of one text have the same score, as far as the reference's sums can tell."""
     model, spec = tokenizer.spec.model, tokenizer.spec
-    if not hasattr(model, "scores") or tokenizer.detokenize(ours, False) != tokenizer.detokenize(theirs, False):
+    if not hasattr(model, "scores") or tokenizer.detokenize(ours, False) != tokenizer.detokenize(
+        theirs, False
+    ):
         return False
     scores = lambda ids: sum(model.scores[index] for index in ids if index < spec.model_size)  # noqa: E731
     # sentencepiece adds up a whole row in float32.

@@ -34,7 +34,11 @@ _SYMBOLS = ["<sep>", "\n\n", "▁▁", "cat", "Ａ", "x.y"]
 TRAINED = {
     "llama.model": {"model_type": "bpe", "split_digits": True, "allow_whitespace_only_pieces": True, **_RAW},
     "gemma.model": {"model_type": "bpe", "add_dummy_prefix": False, "user_defined_symbols": _SYMBOLS, **_RAW},
-    "bpe-nfkc.model": {"model_type": "bpe", "split_by_whitespace": False, "user_defined_symbols": _SYMBOLS[:1]},
+    "bpe-nfkc.model": {
+        "model_type": "bpe",
+        "split_by_whitespace": False,
+        "user_defined_symbols": _SYMBOLS[:1],
+    },
     "unigram-bytes.model": {"model_type": "unigram", "split_by_unicode_script": False, **_RAW},
     "unigram-symbols.model": {"normalization_rule_name": "nmt_nfkc_cf", "user_defined_symbols": _SYMBOLS},
 }
@@ -45,7 +49,9 @@ def _part(kind, **fields):
 
 
 def _normalizers(*stages):
-    return _part("Sequence", normalizers=[_part(stage) if isinstance(stage, str) else stage for stage in stages])
+    return _part(
+        "Sequence", normalizers=[_part(stage) if isinstance(stage, str) else stage for stage in stages]
+    )
 
 
 def _splitters(*stages):
@@ -81,7 +87,9 @@ _FLAGGED = [
 ]
 _FALLBACK = [_replace("▁", " "), _part("ByteFallback"), _part("Fuse")]
 _LLAMA_DECODER = _part("Sequence", decoders=[*_FALLBACK, _part("Strip", content=" ", start=1, stop=0)])
-_BERT = _part("BertNormalizer", clean_text=True, handle_chinese_chars=True, strip_accents=None, lowercase=True)
+_BERT = _part(
+    "BertNormalizer", clean_text=True, handle_chinese_chars=True, strip_accents=None, lowercase=True
+)
 _STRIP = _part("Strip", strip_left=True, strip_right=True)
 
 # For each: the model to start from, and the rest of its tokenizer.json.
@@ -108,7 +116,10 @@ ASSEMBLED = {
     "bytes-whole": ("bytes", {"pre_tokenizer": _byte_level(regex=False), "decoder": _byte_level()}),
     "llama": (
         "llama.model",
-        {"normalizer": _normalizers(_part("Prepend", prepend="▁"), _replace(" ", "▁")), "decoder": _LLAMA_DECODER},
+        {
+            "normalizer": _normalizers(_part("Prepend", prepend="▁"), _replace(" ", "▁")),
+            "decoder": _LLAMA_DECODER,
+        },
     ),
     "mistral": (
         "llama.model",
@@ -118,7 +129,9 @@ ASSEMBLED = {
         "gemma.model",
         {
             "normalizer": _replace(" ", "▁"),
-            "pre_tokenizer": _part("Split", pattern={"String": " "}, behavior="MergedWithPrevious", invert=False),
+            "pre_tokenizer": _part(
+                "Split", pattern={"String": " "}, behavior="MergedWithPrevious", invert=False
+            ),
             "decoder": _part("Sequence", decoders=_FALLBACK),
             "added_tokens": [{"content": symbol} for symbol in _SYMBOLS],
         },
@@ -207,7 +220,9 @@ def _assembled(name):
     base, fields = ASSEMBLED[name]
     model = _model(base) | fields.get("model", {})
     ids = dict(model["vocab"])
-    specials = [{"content": t, "special": True} for t in ("<unk>", "<s>", "</s>", "[UNK]", "[MASK]") if t in ids]
+    specials = [
+        {"content": t, "special": True} for t in ("<unk>", "<s>", "</s>", "[UNK]", "[MASK]") if t in ids
+    ]
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
     added = [{"id": 0, **flags, **token} for token in specials + fields.get("added_tokens", [])]
     import tokenizers
@@ -230,7 +245,9 @@ def _model(base):
         trained = tokenizers.Tokenizer(tokenizers.models.BPE())
         trained.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
         alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
-        trainer = tokenizers.trainers.BpeTrainer(vocab_size=4000, initial_alphabet=alphabet, show_progress=False)
+        trainer = tokenizers.trainers.BpeTrainer(
+            vocab_size=4000, initial_alphabet=alphabet, show_progress=False
+        )
         trained.train_from_iterator(_training_text(), trainer)
         model = json.loads(trained.to_str())["model"]
         return model | {"merges": [merge for rank, merge in enumerate(model["merges"]) if rank % 17]}

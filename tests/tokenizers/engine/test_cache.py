@@ -1,0 +1,38 @@
+"""The cache never changes a result, and never grows."""
+
+import itertools
+import string
+
+import numpy as np
+import pytest
+
+import preproc
+from preproc.tokenizers.engine import cache
+from tests.tokenizers import texts, zoo
+
+
+def test_the_size():
+    assert 4 * (cache.SLOTS * cache.SLOT + cache.SPILL) < 32 * 2**20
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "t5"])
+def test_hits_equal_the_path_that_has_no_cache(name):
+    # Words that are alike for as long as a key is, or but for a NUL, beside each other and at a row's start.
+    words = [stem * size + end for stem in "aж" for size in range(1, 40) for end in ("", "b", "\0", "\0\0")]
+    rows = [*words, *(f"{a} {b}" for a, b in itertools.pairwise(words)), *texts.awkward(500, seed=3)]
+    expected = zoo.load(name).tokenize_with_offsets(rows)["token_ids"]
+    assert zoo.load(name)(rows) == zoo.load(name)(rows) == expected
+
+
+@pytest.mark.slow
+def test_a_full_cache_is_replaced_and_stays_right():
+    letters = string.ascii_lowercase
+    tokenizer = preproc.WordPieceTokenizer(["[UNK]", *letters, *(f"##{letter}" for letter in letters)])
+    engine, generator = tokenizer._forms.engine, np.random.default_rng(0)
+    short, first = engine.for_short_text(0, 0), engine._cache
+    for width in [5] * 6 + [9] * 3:  # The longer words' ids spill out of their slots.
+        codes = generator.integers(0, 26, (150_000, width), np.uint8)
+        text = np.pad(codes + ord("a"), [(0, 0), (1, 0)], constant_values=ord(" ")).tobytes().decode()
+        assert np.array_equal(tokenizer(text), (codes + np.array([1] + [27] * (width - 1))).ravel())
+    assert engine._cache is not first
+    assert short("ab").tolist() == [1, 28]
