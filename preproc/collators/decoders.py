@@ -1,16 +1,15 @@
 """`CausalLMPreprocessor` and `Seq2SeqPreprocessor`: from text to the input of a model that generates text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged
 from preproc.collators import settings
-from preproc.collators.layout import Layout
 from preproc.collators.packers import checked_width
 from preproc.collators.preprocessor import Preprocessor
 from preproc.collators.rows import as_batch, row_sums, same_lengths, same_rows
-from preproc.collators.text_inputs import TextInputs, from_rows, is_text
+from preproc.collators.text_inputs import TextInputs, TextReader, from_rows, is_text, without_objects
 from preproc.collators.truncation import STRATEGIES
 from preproc.decorator.function import text_step, tf_preprocessing_function
 from preproc.decorator.tf_internals import skip_autograph
@@ -21,15 +20,23 @@ class _Decoder(Preprocessor):
 
     _generated: Sequence[tuple[str, str]]
     """The names that generated ids and their mask may have."""
+    _prompt_columns: Sequence[Sequence[str]]
+
+    def _generation_input(self, prepare: Callable[..., Any], x: Any, **options: Any) -> dict[str, Any]:
+        """`prepare` of the prompts in `x`. Of a dict's columns, the one with the answer is no prompt."""
+        read = TextReader(self.columns and (self.columns[:-1] or self.columns), self._prompt_columns)
+        x, objects = without_objects(from_rows(x), read)
+        return prepare(x, read=read, **options) | objects
 
     def _end_ids(self) -> tuple[int, ...]:
         """GPT-2's template adds no token, but a model must see one to learn where to stop."""
         end = self.tokenizer.end_token_id
         return self.tokenizer.template.end or (() if end is None else (end,))
 
-    def _shifted(self, layout: Layout, counted: Any, prefix: str = "") -> tuple[dict[str, Any], Any, Any]:
+    def _shifted(
+        self, ids: Any, mask: Any, counted: Any, prefix: str = ""
+    ) -> tuple[dict[str, Any], Any, Any]:
         """Rows with a spare column as inputs, each input's next token, and whether that is counted."""
-        ids, mask = layout.values(self._pad_id), layout.mask()
         features = self._features(ids[:, :-1], mask[:, :-1], prefix)
         return features, ids[:, 1:], counted[:, 1:] & mask[:, :-1]
 
@@ -84,7 +91,8 @@ class CausalLMPreprocessor(_Decoder):
     ['the list']
     """
 
-    _usual_columns = (("prompt", "response"), ("prompt", "completion"), ("text",), ("prompt",))
+    _usual_columns = (("prompt", "response"), ("prompt", "completion"), ("text",))
+    _prompt_columns = (("prompt",), ("text",))
     _generated = (("token_ids", "padding_mask"), ("input_ids", "attention_mask"))
 
     def __init__(
@@ -118,15 +126,15 @@ class CausalLMPreprocessor(_Decoder):
         width = self.sequence_length if sequence_length is None else sequence_length
         specials, shifts = (self._start, (), self._end), self.keys == "keras"
         layout = self._pack(inputs.texts, specials, width, self.truncate, spare=int(shifts))
+        ids, mask = layout.values(self._pad_id), layout.mask()
         # A row's parts are the start, each prompt segment and its empty separator, the response and the end.
         prompt_parts = 2 * len(inputs.texts) - 1
         has_prompt = self.mask_prompt and len(inputs.texts) > 1
-        counted = layout.marks([False] * prompt_parts + [True, True], "bool") if has_prompt else layout.mask()
+        counted = layout.marks([0] * prompt_parts + [1, 1], "int8") > 0 if has_prompt else mask
         if shifts:
-            return self._labelled(*self._shifted(layout, counted), inputs)
-        ids, mask = layout.values(self._pad_id), layout.mask()
+            return self._labelled(*self._shifted(ids, mask, counted), inputs)
         if self.padding_side == "left":  # Nothing can be learned by predicting the first token from padding.
-            counted &= ops.concatenate([mask[:, :1], mask[:, :-1]], 1)
+            counted = counted & ops.concatenate([mask[:, :1], mask[:, :-1]], 1)
         return self._labelled(self._features(ids, mask), ids, counted, inputs)
 
     @skip_autograph
@@ -135,14 +143,15 @@ class CausalLMPreprocessor(_Decoder):
     ) -> dict[str, Any]:
         """The ids and the mask of prompts to go on from: with no end token and no labels.
 
+        A column of responses is left as it is, so that the model does not see it. A tuple is joined.
         `sequence_length` and `padding_side`, if given, replace the preprocessor's own for this call.
         """
         side = settings.choice("padding_side", padding_side or self.padding_side, settings.SIDES)
-        return self._prompts(from_rows(x), width=sequence_length, side=side)
+        return self._generation_input(self._prompts, x, width=sequence_length, side=side)
 
     @text_step
-    def _prompts(self, x: Any, *, width: Any, side: str) -> dict[str, Any]:
-        inputs = self._gather(x)
+    def _prompts(self, x: Any, *, read: TextReader, width: Any, side: str) -> dict[str, Any]:
+        inputs = read(x)
         width = self.sequence_length if width is None else width
         layout = self._pack(inputs.texts, (self._start, (), ()), width, self.truncate, side)
         return self._with_extras(self._features(layout.values(self._pad_id), layout.mask()), inputs)
@@ -171,7 +180,12 @@ class Seq2SeqPreprocessor(_Decoder):
     ['[CLS] the list [SEP] [PAD]', '[CLS] a class', 'a class [SEP]']
     """
 
-    _usual_columns = (("encoder_text", "decoder_text"), ("encoder_text",))
+    _usual_columns = (
+        ("encoder_text", "decoder_text"),
+        ("source", "target"),
+        ("text", "text_target"),
+    )
+    _prompt_columns = (("encoder_text", "decoder_text"), ("encoder_text",), ("source",), ("text",))
     _generated = (
         ("decoder_token_ids", "decoder_padding_mask"),
         ("decoder_input_ids", "decoder_attention_mask"),
@@ -222,49 +236,48 @@ class Seq2SeqPreprocessor(_Decoder):
         )
         return [next((width for width in widths if width is not None), None) for widths in choices]
 
-    def _source(self, text: Any, width: Any) -> dict[str, Any]:
-        layout = self._pack([text], self.tokenizer.template[:3], width)
+    def _source(self, named_text: tuple[str, Any], width: Any) -> dict[str, Any]:
+        layout = self._pack(dict([named_text]), self.tokenizer.template[:3], width)
         return self._features(layout.values(self._pad_id), layout.mask(), "encoder_")
 
     def _batch(self, inputs: TextInputs, **lengths: Any) -> Any:
-        if len(inputs.texts) == 1 and is_text(inputs.y):
-            inputs = self._gather((*inputs.texts, inputs.y), (), None, inputs.sample_weight)._replace(
-                extras=inputs.extras
-            )
-        if len(inputs.texts) != 2:
+        first, *targets = inputs.texts.items()
+        if not targets and is_text(inputs.y) and ops.rank(inputs.y) == ops.rank(first[1]):
+            targets = [("y", inputs.y)]
+        if len(targets) != 1:
             raise ValueError(
                 "Training needs a source and a target: pass a dict of `encoder_text` and `decoder_text`, "
                 "or a tuple of the two. For a source alone, use `generate_preprocess`."
             )
         source_width, width = self._widths(**lengths)
-        source, shifts = self._source(inputs.texts[0], source_width), self.keys == "keras"
+        source, shifts = self._source(first, source_width), self.keys == "keras"
         start = self._decoder_start if shifts else self.tokenizer.template.start
         layout = self._pack(
-            inputs.texts[1:], (start, (), self._end_ids()), width, side="right", spare=int(shifts)
+            dict(targets), (start, (), self._end_ids()), width, side="right", spare=int(shifts)
         )
-        if shifts:
-            features, labels, counted = self._shifted(layout, layout.mask(), "decoder_")
-        else:
-            features, labels, counted = {}, layout.values(self._pad_id), layout.mask()
+        ids, mask = layout.values(self._pad_id), layout.mask()
+        features, labels, counted = self._shifted(ids, mask, mask, "decoder_") if shifts else ({}, ids, mask)
         return self._labelled(source | features, _beside(source, labels), counted, inputs)
 
     @skip_autograph
     def generate_preprocess(self, x: Any, **lengths: Any) -> dict[str, Any]:
         """The encoder's input and the decoder's start, from a source and, optionally, a target's beginning.
 
-        It takes the same lengths as a call. With `keys="transformers"`, whose `generate` starts the decoder
+        That beginning is the second of a tuple, or the column `decoder_text`: another column of targets is
+        left as it is. It takes the same lengths as a call. With `keys="transformers"`, whose `generate` starts the decoder
         itself, a source alone gives the encoder's input alone.
         """
-        return self._prompts(from_rows(x), lengths=lengths)
+        return self._generation_input(self._prompts, x, lengths=lengths)
 
     @text_step
-    def _prompts(self, x: Any, *, lengths: dict[str, Any]) -> dict[str, Any]:
-        inputs = self._gather(x)
+    def _prompts(self, x: Any, *, read: TextReader, lengths: dict[str, Any]) -> dict[str, Any]:
+        inputs = read(x)
+        first, *others = inputs.texts.items()
         source_width, width = self._widths(**lengths)
-        features = self._source(inputs.texts[0], source_width)
-        if len(inputs.texts) > 1 or self.keys == "keras":
+        features = self._source(first, source_width)
+        if others or self.keys == "keras":
             rows = ops.size(next(iter(features.values())))
-            targets = inputs.texts[1:] or [ops.full([rows], "", "string")]
+            targets = dict(others) or {"decoder_text": ops.full([rows], "", "string")}
             layout = self._pack(targets, (self._decoder_start, (), ()), width, side="right")
             ids = _beside(features, layout.values(self._pad_id))
             features |= self._features(ids, layout.mask(), "decoder_")

@@ -10,6 +10,7 @@ from preproc.collators.layout import Layout
 from preproc.collators.masking import MaskedLMMaskGenerator
 from preproc.collators.packers import checked_width
 from preproc.collators.preprocessor import Preprocessor
+from preproc.collators.rows import as_int64
 from preproc.collators.text_inputs import TextInputs
 from preproc.collators.truncation import STRATEGIES
 
@@ -56,15 +57,16 @@ class TextPreprocessor(Preprocessor):
             truncate = "round_robin" if for_keras else "longest_first"
         self.truncate = settings.choice("truncate", truncate, STRATEGIES)
         if return_segment_ids is None:
-            return_segment_ids = for_keras or any(template.segment_ids)
+            return_segment_ids = for_keras or bool(template.separator and any(template.segment_ids))
         self.return_segment_ids = settings.flag("return_segment_ids", return_segment_ids)
 
     def _batch(self, inputs: TextInputs, sequence_length: Any = None) -> Any:
         layout = self._layout(inputs, sequence_length)
         x = self._with_extras(self._encoded(layout, layout.values(self._pad_id), inputs), inputs)
+        y = inputs.y if self.keys == "keras" else as_int64(inputs.y)
         if inputs.sample_weight is not None:
-            return x, inputs.y, inputs.sample_weight
-        return x if inputs.y is None else (x, inputs.y)
+            return x, y, inputs.sample_weight
+        return x if y is None else (x, y)
 
     def _layout(self, inputs: TextInputs, sequence_length: Any) -> Layout:
         width = self.sequence_length if sequence_length is None else sequence_length
@@ -158,7 +160,7 @@ class MaskedLMPreprocessor(TextPreprocessor):
     ) -> Any:
         layout = self._layout(inputs, sequence_length)
         ids = layout.values(self._pad_id)
-        masked = self._masker(ids, None, layout.mask(), example_ids, epoch)
+        masked = self._masker(ids, padding_mask=layout.mask(), example_ids=example_ids, epoch=epoch)
         features = self._encoded(layout, masked.pop("token_ids"), inputs)
         picks = {
             name: array.to_dense() if isinstance(array, Ragged) else array for name, array in masked.items()

@@ -49,7 +49,7 @@ def _align(word_ids: Any, labels: Any, *, every_token: bool, ignore_value: Any) 
         raise ValueError("`word_ids` and `labels` differ in rank. Pass one row of each, or a batch of each.")
     tokens = beside(tokens, words, "word_ids", "labels")
     lengths = tokens.row_lengths()
-    word = ops.cast(as_ids(tokens, "word_ids"), "int64")
+    word = ops.cast(as_ids(tokens.values, "word_ids"), "int64")
     index = word + ops.repeat(words.row_splits[:-1], lengths)
     missing = row_sums(index >= ops.repeat(words.row_splits[1:], lengths), tokens.row_splits)
     message = "`labels` has fewer labels than words in row {}. Tokenize the same words that were labelled."

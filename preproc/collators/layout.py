@@ -1,10 +1,7 @@
 """Laying segments, special tokens and padding out in dense rows. Every packer is this one gather."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from preproc.arrays import ops
 from preproc.collators.rows import within_limit
@@ -16,11 +13,6 @@ class Part(NamedTuple):
     values: Any
     starts: Any
     lengths: Any
-
-    @classmethod
-    def fixed(cls, tokens: np.ndarray) -> "Part":
-        """The same tokens in every row."""
-        return cls(tokens, 0, len(tokens))
 
 
 class Frame:
@@ -48,31 +40,33 @@ class Layout(Frame):
 
     def __init__(self, parts: Sequence[Part], lengths: Any, width: Any, padding_side: str) -> None:
         super().__init__(lengths, width, padding_side)
-        self._parts = {n: part for n, part in enumerate(parts) if not _is_always_empty(part)}
-        self._sizes = [ops.size(part.values) for part in self._parts.values()]
-        first, *others = self._parts.values()
-        starts = [
-            first.starts,
-            *(p.starts + n for p, n in zip(others, accumulate(self._sizes[:-1]), strict=True)),
-        ]
-        runs = starts, [part.lengths for part in self._parts.values()]
-        self._index = ops.ranges(*(ops.reshape(ops.stack(columns, 1), [-1]) for columns in runs))
+        self._sources: list[Any] = []
+        self._offsets: dict[int, Any] = {}
+        starts, counts, offset = [], [], 0
+        for number, part in enumerate(parts):
+            if not (isinstance(part.lengths, int) and part.lengths == 0):
+                offset += ops.size(self._sources[-1]) if self._sources else 0
+                self._sources.append(part.values)
+                self._offsets[number] = offset
+                starts.append(part.starts + offset)
+                counts.append(part.lengths)
+        self._index = ops.ranges(*[ops.reshape(ops.stack(runs, 1), [-1]) for runs in (starts, counts)])
 
     def values(self, pad_value: Any) -> Any:
         """The padded rows."""
-        return self._gathered([part.values for part in self._parts.values()], pad_value)
+        return self.pad(ops.take(ops.concatenate(self._sources), self._index), pad_value)
 
-    def marks(self, marks: Sequence[Any], dtype: str) -> Any:
+    def marks(self, marks: Sequence[int], dtype: str) -> Any:
         """For each cell, its part's entry in `marks`. Padding gets 0."""
-        pairs = zip(self._parts, self._sizes, strict=True)
-        return self._gathered([ops.full([size], marks[n], dtype) for n, size in pairs], 0)
-
-    def _gathered(self, sources: list[Any], pad_value: Any) -> Any:
-        return self.pad(ops.take(ops.concatenate(sources), self._index), pad_value)
-
-
-def _is_always_empty(part: Part) -> bool:
-    return isinstance(part.lengths, int) and part.lengths == 0
+        steps, before = [], 0
+        for number, offset in self._offsets.items():
+            if rise := marks[number] - before:
+                is_past = ops.cast(self._index >= offset, dtype)
+                steps.append(is_past if rise == 1 else is_past * rise)
+                before += rise
+        if not steps:
+            return ops.full([ops.size(self._lengths), self._width], 0, dtype)
+        return self.pad(sum(steps[1:], steps[0]), 0)
 
 
 def rounded_up(length: Any, multiple: int) -> Any:

@@ -88,13 +88,17 @@ class MaskedLMMaskGenerator(Step):
                 "or set `random_token_rate` to 0."
             )
         self._drawable_before_skipped = skipped - np.arange(len(skipped))
-        self._continuations = np.array(self.continuation_token_ids or [], np.int64)
+        continuing = [i + 1 for i in self.continuation_token_ids or () if 0 <= i < self.vocabulary_size]
+        # By id, with one more entry at each end for the ids beyond it.
+        self._continues = np.zeros(max(continuing, default=0) + 2, bool)
+        self._continues[continuing] = True
         self._row_keys = RowKeys(self.seed)
 
     @tf_preprocessing_function(written_in="portable")
     def __call__(
         self,
         inputs: Any,
+        *,
         word_ids: Any = None,
         padding_mask: Any = None,
         example_ids: Any = None,
@@ -111,13 +115,13 @@ class MaskedLMMaskGenerator(Step):
             epoch: See `example_ids`.
         """
         rows, single = as_batch(inputs, "inputs")
-        ids = as_ids(rows, "inputs")
+        ids = as_ids(rows.values, "inputs")
         settings.as_array("vocabulary_size", ops.dtype(ids), self.vocabulary_size - 1)
         selectable = ~ops.isin(ids, self.unselectable_token_ids)
         if padding_mask is not None:
             selectable &= ops.cast(same_lengths(padding_mask, rows, "padding_mask", "inputs").values, "bool")
         if word_ids is not None:
-            word_ids = as_ids(same_lengths(word_ids, rows, "word_ids", "inputs"), "word_ids")
+            word_ids = as_ids(same_lengths(word_ids, rows, "word_ids", "inputs").values, "word_ids")
             selectable &= word_ids >= 0
         examples = None if example_ids is None else Examples(epoch, example_ids)
         places, draws = self._pick(rows, selectable, word_ids, self._row_keys(rows.nrows(), examples))
@@ -127,20 +131,18 @@ class MaskedLMMaskGenerator(Step):
         splits = ops.searchsorted(places, rows.row_splits)
         counts = splits[1:] - splits[:-1]
         positions = places - ops.repeat(rows.row_splits[:-1], counts)
-        picks = {
-            "mask_positions": ops.cast(positions, "int32"),
-            "mask_ids": hidden,
-            "mask_weights": ops.full([ops.size(places)], 1, "float32"),
-        }
-        if self.mask_selection_length is not None:
+        picks = {"mask_positions": ops.cast(positions, "int32"), "mask_ids": hidden}
+        if self.mask_selection_length is None:
+            picks["mask_weights"] = ops.full([ops.size(places)], 1, "float32")
+            picks = {name: x if single else Ragged.unchecked(x, splits) for name, x in picks.items()}
+        else:
             frame = Frame(counts, self.mask_selection_length, "right")
-            picks = unbatched({name: frame.pad(values, 0) for name, values in picks.items()}, single)
-        elif not single:
-            picks = {name: Ragged.unchecked(values, splits) for name, values in picks.items()}
+            picks = {name: frame.pad(values, 0) for name, values in picks.items()}
+            picks = unbatched(picks | {"mask_weights": ops.cast(frame.mask(), "float32")}, single)
         return {"token_ids": in_form_of(inputs, masked), **picks}
 
     def _pick(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:
-        """The picked places in `rows.values`, in rising order, and a new random draw for each."""
+        """The picked places in `rows.values`, in rising order, and the unused bits of the draw for each."""
         places = ops.nonzero(selectable)
         splits = ops.searchsorted(places, rows.row_splits)
         lengths = splits[1:] - splits[:-1]
@@ -154,18 +156,17 @@ class MaskedLMMaskGenerator(Step):
             picked = selection.pick_tokens(splits, draws, counts)
         else:
             if word_ids is None:
-                continues = ops.isin(ids, self._continuations) & repeats(
-                    places - ops.arange(ops.size(places))
-                )
+                entries = ops.minimum(ops.maximum(ids + 1, 0), len(self._continues) - 1)
+                continues = ops.take(self._continues, entries) & repeats(places - ranks)
             else:
                 continues = repeats(ops.take(word_ids, places))
             starts_word = ~continues | ops.equal(ranks, 0)
             picked = selection.pick_words(splits, draws, counts, starts_word, self.mask_selection_length)
-        return ops.take(places, picked), ops.hash(ops.take(draws, picked), 0)
+        return ops.take(places, picked), ops.take(draws, picked) // selection.DRAW_RANGE
 
-    def _replacements(self, hidden: Any, draws: Any) -> Any:
+    def _replacements(self, hidden: Any, share: Any) -> Any:
         """What stands in for each picked token: the mask, a random token, or itself."""
-        share, drawn = draws % _SHARE_RANGE, draws // _SHARE_RANGE % max(self._drawable, 1)
+        drawn = share % max(self._drawable, 1)
         drawn += ops.searchsorted(self._drawable_before_skipped, drawn, "right")
         is_changed = share < round((self.mask_token_rate + self.random_token_rate) * _SHARE_RANGE)
         is_mask = share < round(self.mask_token_rate * _SHARE_RANGE)

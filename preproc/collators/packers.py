@@ -1,5 +1,6 @@
 """`StartEndPacker` and `MultiSegmentPacker`: special tokens, truncation and padding around rows of tokens."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,9 @@ from preproc.arrays.frameworks import is_tf
 from preproc.arrays.ragged import Ragged
 from preproc.collators import settings
 from preproc.collators.layout import Layout, Part, rounded_up
-from preproc.collators.rows import FIT_INT64, as_batch, beside, has_no_values, unbatched
+from preproc.collators.rows import FIT_INT64, as_batch, beside, has_no_values, is_traced, unbatched
 from preproc.collators.settings import Token
-from preproc.collators.truncation import STRATEGIES
+from preproc.collators.truncation import STRATEGIES, kept_lengths
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
 
@@ -18,15 +19,15 @@ from preproc.decorator.step import Step
 def checked_width(sequence_length: Any, special_tokens: int, name: str = "sequence_length") -> Any:
     """`sequence_length` if it has room for the special tokens. It may be `None`, or a tensor in a graph."""
     message = f"`{name}` is {{}}, too short for {special_tokens} special tokens. Raise it."
-    if is_tf(sequence_length):
-        width = ops.cast(sequence_length, "int64")
+    if is_traced() and is_tf(sequence_length):
+        width = ops.reshape(ops.cast(sequence_length, "int64"), [])
     elif (width := settings.optional_length(name, sequence_length)) is None:
         return None
     return ops.checked(width, width >= special_tokens, message, width)
 
 
 def pack_segments(
-    segments: Sequence[Ragged],
+    named: dict[str, Ragged],
     specials: tuple[Sequence[Token], Sequence[Token], Sequence[Token]],
     sequence_length: Any,
     truncate: str,
@@ -39,20 +40,14 @@ def pack_segments(
     With `multiple`, rows are padded only to the multiple that holds the longest, up to `sequence_length`.
     They get `spare` more columns than that, for the caller to cut off.
     """
-    dtype = ops.dtype(segments[0].values)
-    names = ("start_value", "sep_value", "end_value")
-    start, separator, end = (
-        Part.fixed(settings.as_array(name, dtype, *values))
-        for name, values in zip(names, specials, strict=True)
-    )
+    (first_name, first), *others = named.items()
+    segments = [first, *[beside(rows, first, name, first_name) for name, rows in others]]
+    start, separator, end = _fixed_parts(ops.dtype(first.values), *map(tuple, specials))
     reserved = start.lengths + separator.lengths * (len(segments) - 1) + end.lengths
     most = checked_width(sequence_length, reserved - spare)
-    first, *others = segments
-    segments = [
-        first,
-        *(beside(rows, first, f"inputs[{n}]", "inputs[0]") for n, rows in enumerate(others, 1)),
-    ]
-    kept = _kept_lengths(segments, None if most is None else most + (spare - reserved), truncate)
+    kept = [rows.row_lengths() for rows in segments]
+    if most is not None:
+        kept = kept_lengths(kept, most + (spare - reserved), truncate)
     lengths = sum(kept[1:], kept[0]) + reserved
     width = most
     if most is None or multiple:
@@ -64,15 +59,14 @@ def pack_segments(
     return Layout([*parts[:-1], end], lengths, width + spare, padding_side)
 
 
-def _kept_lengths(segments: Sequence[Ragged], budget: Any, truncate: str) -> list[Any]:
-    """For each segment, how many of its tokens each row keeps."""
-    lengths = [segment.row_lengths() for segment in segments]
-    if budget is None:
-        return lengths
-    if len(segments) == 1:
-        return [ops.minimum(lengths[0], budget)]
-    table = STRATEGIES[truncate](ops.stack(lengths, 1), budget)
-    return [table[:, index] for index in range(len(segments))]
+@functools.lru_cache(maxsize=64)
+def _fixed_parts(dtype: str, *specials: Sequence[Token]) -> list[Part]:
+    """The start, the separator and the end, which are the same in every row."""
+    names = ("start_value", "sep_value", "end_value")
+    return [
+        Part(settings.as_array(name, dtype, *tokens), 0, len(tokens))
+        for name, tokens in zip(names, specials, strict=True)
+    ]
 
 
 class _Packer(Step):
@@ -95,11 +89,14 @@ class _Packer(Step):
     ) -> tuple[Any, Layout]:
         """The packed tokens and their layout."""
         dtype = self._common_dtype(segments)
-        segments = [rows.map_values(lambda values: ops.cast(values, dtype)) for rows in segments]
+        named = {
+            f"inputs[{n}]": Ragged.unchecked(ops.cast(rows.values, dtype), rows.row_splits)
+            for n, rows in enumerate(segments)
+        }
         start, end = self._tokens["start_value"], self._tokens["end_value"]
         specials = (start if add_start else [], self._tokens.get("sep_value", []), end if add_end else [])
         width = self.sequence_length if sequence_length is None else sequence_length
-        layout = pack_segments(segments, specials, width, truncate, self.padding_side)
+        layout = pack_segments(named, specials, width, truncate, self.padding_side)
         pad_value = self._tokens["pad_value"] or ["" if dtype == "string" else 0]
         return layout.values(settings.as_array("pad_value", dtype, *pad_value)[0]), layout
 
@@ -152,6 +149,7 @@ class StartEndPacker(_Packer):
     def __call__(
         self,
         inputs: Any,
+        *,
         sequence_length: Any = None,
         add_start_value: bool = True,
         add_end_value: bool = True,
@@ -204,18 +202,22 @@ class MultiSegmentPacker(_Packer):
     def __call__(
         self,
         inputs: Any,
+        *others: Any,
         sequence_length: Any = None,
         add_start_value: bool = True,
         add_end_value: bool = True,
     ) -> tuple[Any, Any]:
-        """Packs a tuple of segments, each one row or a batch. Anything but a tuple is a single segment."""
-        segments, single = as_segments(inputs, "inputs")
+        """Packs a tuple of segments, each one row or a batch. Anything but a tuple is a single segment.
+
+        The segments may also come one after the other, as `tf.data` passes a tuple.
+        """
+        segments, single = _as_segments((inputs, *others) if others else inputs, "inputs")
         tokens, layout = self._pack(segments, sequence_length, add_start_value, add_end_value, self.truncate)
         segment_ids = [0, *(index for index in range(len(segments)) for _ in range(2))]
         return unbatched((tokens, layout.marks(segment_ids, "int32")), single)
 
 
-def as_segments(inputs: Any, name: str) -> tuple[list[Ragged], bool]:
+def _as_segments(inputs: Any, name: str) -> tuple[list[Ragged], bool]:
     """The segments in `inputs` as batches, and whether they had no batch axis."""
     if not isinstance(inputs, tuple):
         rows, single = as_batch(inputs, name)

@@ -80,7 +80,7 @@ def _pack(rows: Any, *, width: int, strategy: str, pad_value: Any) -> dict[str, 
     plan_rows = (
         _best_fit_on_host if strategy == "best_fit" and is_tf(documents.row_splits) else _PLANNERS[strategy]
     )
-    return _fill(as_ids(documents, "rows"), plan_rows(documents.row_splits, width), width, pad_value)
+    return _fill(as_ids(documents.values, "rows"), plan_rows(documents.row_splits, width), width, pad_value)
 
 
 def _best_fit_on_host(row_splits: Any, width: int) -> Plan:
@@ -137,23 +137,28 @@ def _pack_stream(
 ) -> Iterator[dict[str, np.ndarray]]:
     """Packs a buffer at a time. The emptiest rows stay in the buffer, for later documents to fill."""
     ids: list[np.ndarray] = []
-    lengths: list[np.ndarray] = []
+    lengths: list[int] = []
     buffered = 0
 
     def flush(kept_tokens: int) -> dict[str, np.ndarray]:
         values = np.concatenate(ids)
-        plan = _PLANNERS[strategy](ops.splits_from_lengths(np.concatenate(lengths)), width)
+        plan = _PLANNERS[strategy](ops.splits_from_lengths(np.array(lengths)), width)
         done, kept = planning.without_emptiest(plan, width, kept_tokens)
-        ids[:], lengths[:] = [ops.take_ranges(values, kept.starts, kept.lengths)], [kept.lengths]
+        ids[:], lengths[:] = [ops.take_ranges(values, kept.starts, kept.lengths)], kept.lengths.tolist()
         return _fill(values, done, width, pad_value)
 
     for index, item in enumerate(stream):
         name = f"rows[{index}]"
-        documents, _ = as_batch(to_portable(item, name), name)
-        if len(documents.values):
-            ids.append(as_ids(documents, name).copy())  # A reader may use its buffer again.
-            lengths.append(documents.row_lengths())
-            buffered += len(documents.values)
+        values = to_portable(item, name)
+        if isinstance(values, np.ndarray) and values.ndim == 1:
+            counts = [len(values)]
+        else:
+            documents, _ = as_batch(values, name)
+            values, counts = documents.values, documents.row_lengths().tolist()
+        if len(values):
+            ids.append(as_ids(values, name).copy())  # A reader may use its buffer again.
+            lengths += counts
+            buffered += len(values)
         if buffered >= capacity:
             yield flush(capacity // 2)
             buffered = len(ids[0])

@@ -8,15 +8,17 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged, map_values
 from preproc.collators import settings
-from preproc.collators.columns import as_columns, is_row_list
+from preproc.collators.columns import as_columns, holds_objects, is_row_list
 from preproc.collators.layout import Frame, rounded_up
-from preproc.collators.rows import as_int64, checked_rows, has_no_values, same_rows
+from preproc.collators.rows import as_int64, beside, checked_rows, has_no_values, unbatched
+from preproc.decorator.context import state
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
 
 _LABELS = "labels"
 _MASKS = {"keras": ("padding_mask", "bool"), "transformers": ("attention_mask", "int64")}
 _ID_COLUMNS = ("token_ids", "input_ids")
+_NOT_COLUMNS = "`batch` must be a dict of columns or a list of row dicts. For bare rows, use StartEndPacker."
 
 
 class PaddingCollator(Step):
@@ -38,7 +40,7 @@ class PaddingCollator(Step):
         return_padding_mask: Whether to add a mask that is false at the padding of `token_ids`, `input_ids`,
             or else the first padded column in alphabetical order.
         keys: With `"keras"` the mask is the boolean `padding_mask`. With `"transformers"` it is
-            `attention_mask`, and every integer column is int64, as the losses of torch need.
+            `attention_mask`, a column `label` becomes `labels`, and integers are int64, as torch's losses need.
 
     >>> collator = preproc.PaddingCollator({"ids": 0}, pad_to_multiple_of=4)
     >>> batch = collator([{"ids": [5], "labels": [1]}, {"ids": [6, 7], "labels": [1, 2]}])
@@ -84,47 +86,73 @@ class PaddingCollator(Step):
 
     def __call__(self, batch: Any) -> dict[str, Any]:
         """Pads a dict of columns, a list of row dicts, or one row's dict."""
+        is_batch = isinstance(batch, list)
         if is_row_list(batch, Mapping):
-            columns = as_columns(batch, "batch")
-            named = self.pad_values or {}
-            arrays = {name: column for name, column in columns.items() if name in named or _is_array(column)}
-            return columns | self._pad(arrays, is_batch=True)
-        if isinstance(batch, list) and not batch:
+            batch = as_columns(batch, "batch")
+        elif is_batch and not batch:
             names = [name for name, value in (self.pad_values or {}).items() if value is not None]
             batch = {name: Ragged(np.zeros(0, np.int32), [0]) for name in names}
-        return self._pad(batch)
+        elif is_batch:
+            raise TypeError(_NOT_COLUMNS)
+        if not isinstance(batch, Mapping):  # A table.
+            return self._pad(batch)
+        kept = {name: column for name, column in batch.items() if self._stays_a_list(name, column)}
+        if not kept:
+            return self._pad(batch, is_batch=is_batch)
+        arrays = {name: None if name in kept else column for name, column in batch.items()}
+        return self._pad(arrays, is_batch=is_batch) | kept
+
+    def _stays_a_list(self, name: str, column: Any) -> bool:
+        """Whether a column is handed back as it came, with its very objects."""
+        if type(column) is not list or not column or (self.pad_values or {}).get(name) is not None:
+            return False
+        first = next((item for item in column if item is not None), None)
+        if isinstance(first, (list, tuple)) or len(getattr(first, "shape", ())):
+            # The step around this one, if there is one, expects arrays.
+            return not self._is_implied(name) and (state.body is None or holds_objects(name, column))
+        return (isinstance(first, (str, bytes)) and state.body is None) or holds_objects(name, column)
+
+    def _is_implied(self, name: str) -> bool:
+        """Whether a column of sequences is padded, though `pad_values` gives it no value."""
+        if self.pad_values is None:
+            return True
+        is_mask = self.return_padding_mask and name == _MASKS[self.keys][0]
+        return name not in self.pad_values and (name == _LABELS or is_mask)
 
     @tf_preprocessing_function(written_in="portable")
     def _pad(self, batch: Any, *, is_batch: bool = False) -> dict[str, Any]:
         if not isinstance(batch, dict):
-            raise TypeError(
-                "`batch` must be a dict of columns or a list of row dicts. For bare rows, use StartEndPacker."
-            )
+            raise TypeError(_NOT_COLUMNS)
         names, single = self._columns_to_pad(batch, is_batch)
-        result, frames = {}, {}
+        # Widening comes first, while there is no padding to widen.
+        result = {name: as_int64(x) if self.keys == "transformers" else x for name, x in batch.items()}
+        frames: dict[str, Frame] = {}
         for name in names:
-            column, pad_value = self._with_pad_value(name, batch[name])
-            frames[name], values = self._frame(name, _as_rows(column, single, pad_value))
-            result[name] = frames[name].pad(values, pad_value)
-            if name != names[0]:
-                counts = ops.size(result[name]), ops.size(result[names[0]])
-                result[name] = same_rows(result[name], *counts, name, names[0])
+            column, pad_value = self._with_pad_value(name, result[name])
+            rows = _as_rows(column, single, pad_value)
+            if not frames:
+                first = rows
+            frames[name], values = self._frame(name, beside(rows, first, name, names[0]) if frames else rows)
+            result[name] = unbatched(frames[name].pad(values, pad_value), single)
         mask_name, mask_dtype = _MASKS[self.keys]
         if self.return_padding_mask and names and mask_name not in batch:
             source = min(names, key=lambda name: (name not in _ID_COLUMNS, name == _LABELS, name))
-            result[mask_name] = ops.cast(frames[source].mask(), mask_dtype)
-        result = batch | {name: array[0] if single else array for name, array in result.items()}
-        return (
-            {name: as_int64(array) for name, array in result.items()}
-            if self.keys == "transformers"
-            else result
-        )
+            result[mask_name] = unbatched(ops.cast(frames[source].mask(), mask_dtype), single)
+        if self.keys == "transformers" and _LABELS not in result and hasattr(result.get("label"), "shape"):
+            result[_LABELS] = result.pop("label")
+        return result
 
     def _columns_to_pad(self, batch: dict[str, Any], is_batch: bool) -> tuple[list[str], bool]:
         """Their names, and whether `batch` is one row: then the columns that it names have rank 1."""
         ranks = {name: ops.rank(column) for name, column in batch.items() if hasattr(column, "shape")}
         if self.pad_values is None:
-            return [name for name, rank in ranks.items() if rank > 1], False
+            names = [name for name, rank in ranks.items() if rank > 1]
+            if not names and not all(has_no_values(batch[name]) for name in ranks):
+                raise ValueError(
+                    f"None of the columns {list(batch)} holds a batch of sequences. Batch the rows first, or "
+                    "to pad a single row, name its columns in `pad_values`."
+                )
+            return names, False
         wanted = [name for name, value in self.pad_values.items() if value is not None and name != _LABELS]
         named = [name for name in wanted if name in ranks]
         if wanted and not named:
@@ -133,15 +161,15 @@ class PaddingCollator(Step):
         least = 1 if single else 2
         if flat := [name for name in named if ranks[name] < least]:
             raise ValueError(f"Column `{flat[0]}` holds no sequences to pad. Take it out of `pad_values`.")
-        implied = [_LABELS, *[_MASKS[self.keys][0]] * self.return_padding_mask]
-        implied = [name for name in implied if name not in named and self.pad_values.get(name, 0) is not None]
-        return named + [name for name in implied if ranks.get(name, 0) >= least], single
+        # Labels may be sequences in one batch, and a number for each row in another.
+        optional = [name for name in ranks if self._is_implied(name) or self.pad_values.get(name) is not None]
+        return named + [name for name in optional if name not in named and ranks[name] >= least], single
 
     def _with_pad_value(self, name: str, column: Any) -> tuple[Any, Any]:
         """The column, and its pad value in its dtype."""
         default = "" if ops.dtype(column) == "string" else settings.IGNORED_LABEL if name == _LABELS else 0
         value = (self.pad_values or {}).get(name, default)
-        if has_no_values(column) and ops.dtype(column) == "int32" and not isinstance(value, int):
+        if not isinstance(value, int) and has_no_values(column) and "int" in ops.dtype(column):
             dtype = "string" if isinstance(value, str) else "float32"
             column = map_values(lambda values: ops.cast(values, dtype), column)
         return column, settings.as_array(f"pad_values[{name!r}]", ops.dtype(column), value)[0]
@@ -167,14 +195,6 @@ class PaddingCollator(Step):
         else:
             width = most or rounded_up(ops.max(lengths, initial=0), multiple)
         return Frame(lengths, width, self.padding_side), values
-
-
-def _is_array(column: Any) -> bool:
-    """Whether a column of rows holds numbers or sequences. Texts and other objects stay the list they are."""
-    first = column[0] if isinstance(column, list) else None
-    return isinstance(first, (int, float, list, tuple)) or (
-        hasattr(first, "shape") and not isinstance(first, str)
-    )
 
 
 def _as_rows(column: Any, single: bool, pad_value: Any) -> Ragged:

@@ -7,11 +7,11 @@ from preproc.arrays import ops
 from preproc.arrays.frameworks import is_tf
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.structure import Labelled
-from preproc.collators import settings, text_inputs
+from preproc.collators import settings
 from preproc.collators.layout import Layout
 from preproc.collators.packers import checked_width, pack_segments
-from preproc.collators.rows import as_batch, as_int64, same_rows, unbatched
-from preproc.collators.text_inputs import TextInputs
+from preproc.collators.rows import as_batch, as_int64, unbatched
+from preproc.collators.text_inputs import TextInputs, TextReader, from_rows, without_objects
 from preproc.decorator.function import text_step
 from preproc.decorator.step import Step
 
@@ -49,6 +49,7 @@ class Preprocessor(Step):
         self.padding_side = settings.choice("padding_side", padding_side, settings.SIDES)
         self.pad_to_multiple_of = settings.optional_length("pad_to_multiple_of", pad_to_multiple_of)
         self._pad_id = tokenizer.pad_id
+        self._read = TextReader(self.columns, self._usual_columns)
 
     def __call__(self, x: Any, *rest: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
         """Turns `x`, `(x, y)` or `(x, y, sample_weight)` into a model's batch.
@@ -56,20 +57,19 @@ class Preprocessor(Step):
         `x` is one text or a batch, a tuple of segments, a dict of columns, or a list of rows (dicts or
         tuples). Text that follows `x` by position is a further segment, so pass labels that are text as `y=`.
         """
-        return self._call(text_inputs.from_rows(x), *rest, y=y, sample_weight=sample_weight, options=options)
+        x, objects = without_objects(from_rows(x), self._read)
+        batch = self._call(x, *rest, y=y, sample_weight=sample_weight, options=options)
+        if objects:
+            (batch if isinstance(batch, dict) else batch[0]).update(objects)
+        return batch
 
     @text_step
     def _call(self, x: Any, *rest: Any, y: Any, sample_weight: Any, options: dict[str, Any]) -> Any:
-        return self._batch(self._gather(x, rest, y, sample_weight), **options)
-
-    def _gather(
-        self, x: Any, rest: Sequence[Any] = (), y: Any = None, sample_weight: Any = None
-    ) -> TextInputs:
-        return text_inputs.gather(x, rest, y, sample_weight, self.columns, self._usual_columns)
+        return self._batch(self._read(x, rest, y, sample_weight), **options)
 
     def _pack(
         self,
-        texts: list[Any],
+        texts: dict[str, Any],
         specials: Any,
         width: Any,
         truncate: str = "waterfall",
@@ -81,10 +81,17 @@ class Preprocessor(Step):
         # Which segment is the longer one decides a token of "longest_first", so those are read to the end.
         whole = width is None or is_tf(width) or (truncate == "longest_first" and len(texts) > 1)
         limit = None if whole else width + spare
-        segments = [as_batch(self.tokenizer.token_ids(text, limit=limit), "x")[0] for text in texts]
+        segments = {name: self._tokenized(text, name, limit) for name, text in texts.items()}
         return pack_segments(
             segments, specials, width, truncate, side or self.padding_side, self.pad_to_multiple_of, spare
         )
+
+    def _tokenized(self, text: Any, name: str, limit: int | None) -> Ragged:
+        try:
+            return as_batch(self.tokenizer.token_ids(text, limit=limit), name)[0]
+        except (TypeError, ValueError) as error:  # The tokenizer names its own argument.
+            error.args = (str(error).replace("`inputs`", f"`{name}`", 1),)
+            raise
 
     def _features(self, ids: Any, mask: Any, prefix: str = "") -> dict[str, Any]:
         """The ids and their mask, under the names and dtypes that `keys` asks for."""
@@ -125,4 +132,5 @@ def _by_row(sample_weight: Any, rows: Any) -> Any:
     if isinstance(sample_weight, Ragged):
         sample_weight = sample_weight.flat_values
     weights = ops.reshape(ops.cast(sample_weight, "float32"), [-1, 1])
-    return same_rows(weights, ops.size(weights), rows, "sample_weight", "x")
+    message = "`sample_weight` has {} values, but `x` has {} rows. Give one weight for each example."
+    return ops.checked(weights, ops.equal(ops.size(weights), rows), message, ops.size(weights), rows)

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays import ops
-from preproc.collators.rows import has_no_values, same_rows
+from preproc.collators.rows import as_portable, has_no_values, is_traced, same_rows
 from preproc.decorator.context import Examples, state
+
+_BEYOND_ANY_INDEX = 2**40
 
 
 class RowKeys:
-    """Hashes a seed with what is known of each row: its example and epoch, or else the rows before it."""
+    """Joins a seed with what is known of each row: its example and epoch, or else the rows before it."""
 
     def __init__(self, seed: int | None) -> None:
         self._seed = seed
@@ -23,24 +25,34 @@ class RowKeys:
 
     def __call__(self, rows: Any, examples: Examples | None) -> Any:
         """One int64 for each of `rows` rows. Without `examples`, those of the enclosing adapter are used."""
-        tf = sys.modules["tensorflow"] if state.body and state.body.traced else None
+        tf = sys.modules["tensorflow"] if is_traced() else None
         if self._seed is None:
-            return ops.hash(_fresh_key(tf), ops.arange(rows))
-        if (examples := examples or state.examples) is not None:
+            return _fresh_key(tf) + ops.arange(rows)
+        if examples is not None:
             return _example_keys(self._seed, examples, rows)
+        if state.examples is not None:
+            return _batch_keys(self._seed, state.examples, rows)
         if tf:
             indices = _count_in_graph(tf, self._name, rows) + ops.arange(rows)
         else:  # One step of the counter is atomic, so threads need no lock, and a fork finds none held.
             indices = np.fromiter(self._seen, np.int64, rows)
-        return ops.hash(ops.hash(self._seed, _loader_seed()), indices)
+        return ops.hash(self._seed, _loader_seed()) + indices
 
 
 def _example_keys(seed: int, examples: Examples, rows: Any) -> Any:
-    indices = ops.reshape(ops.asarray(examples.indices), [-1])
+    indices = ops.reshape(as_portable(examples.indices, "example_ids"), [-1])
     if "int" not in ops.dtype(indices) and not has_no_values(indices):
         raise TypeError(f"`example_ids` has the dtype {ops.dtype(indices)}. Number the rows with integers.")
     indices = same_rows(indices, ops.size(indices), rows, "example_ids", "inputs")
-    return ops.hash(ops.hash(seed, examples.epoch), indices)
+    return ops.hash(seed, as_portable(examples.epoch, "epoch")) + ops.cast(indices, "int64")
+
+
+def _batch_keys(seed: int, examples: Examples, rows: Any) -> Any:
+    """As `_example_keys`, but a transform may have made more or fewer rows of an adapter's examples."""
+    indices = ops.concatenate([np.zeros(1, np.int64), ops.cast(ops.reshape(examples.indices, [-1]), "int64")])
+    numbers = ops.arange(rows) + 1
+    own = ops.minimum(numbers, ops.size(indices) - 1)
+    return ops.hash(seed, examples.epoch) + (ops.take(indices, own) + (numbers - own) * _BEYOND_ANY_INDEX)
 
 
 def _fresh_key(tf: Any) -> Any:
@@ -48,7 +60,7 @@ def _fresh_key(tf: Any) -> Any:
 
     A graph reads the clock, the one source of change that tf.data lets into an iterator's checkpoint.
     """
-    key = random.getrandbits(63)
+    key = random.getrandbits(62)
     return ops.hash(key, tf.bitcast(tf.timestamp(), tf.int64)) if tf else key
 
 

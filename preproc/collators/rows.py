@@ -7,8 +7,10 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.frameworks import is_tf
 from preproc.arrays.inputs import to_portable
+from preproc.arrays.outputs import to_traced_portable
 from preproc.arrays.ragged import Ragged, map_values
 from preproc.arrays.structure import map_leaves
+from preproc.decorator.context import state
 
 MAX_BATCH_VALUES = 2**31 - 1
 _NARROW_ROW = 1024
@@ -17,11 +19,21 @@ _TOO_LARGE = f"The padded batch is over the limit of {MAX_BATCH_VALUES:,} values
 FIT_INT64 = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"})
 
 
+def as_portable(value: Any, name: str) -> Any:
+    """What a portable body works on, for an argument that the decorator took for an option."""
+    if type(value) in (np.ndarray, Ragged):
+        return value
+    return to_traced_portable(value, name) if is_traced() else to_portable(value, name)
+
+
+def is_traced() -> bool:
+    """Whether the running step is building a graph."""
+    return state.body is not None and state.body.traced
+
+
 def as_batch(array: Any, name: str) -> tuple[Ragged, bool]:
     """The rows of `array`, and whether it was one row with no batch axis."""
-    array = (
-        to_portable(array, name) if isinstance(array, list) else array
-    )  # A keyword leaves a list as it is.
+    array = as_portable(array, name)
     if not hasattr(array, "shape"):
         raise TypeError(f"`{name}` is a {type(array).__name__}. Pass one row of tokens, or a batch of rows.")
     rank = ops.rank(array)
@@ -32,11 +44,11 @@ def as_batch(array: Any, name: str) -> tuple[Ragged, bool]:
     return Ragged.from_dense(array if rank == 2 else array[None]), rank == 1
 
 
-def as_ids(rows: Ragged, name: str) -> Any:
-    """The values of `rows`, which must be integers."""
-    if "int" not in ops.dtype(rows.values):
-        raise TypeError(f"`{name}` has the dtype {ops.dtype(rows.values)}, where integer ids are due.")
-    return rows.values
+def as_ids(values: Any, name: str) -> Any:
+    """Returns `values`, which must be integers."""
+    if "int" not in ops.dtype(values):
+        raise TypeError(f"`{name}` has the dtype {ops.dtype(values)}, where integer ids are due.")
+    return values
 
 
 def in_form_of(array: Any, values: Any) -> Any:

@@ -1,7 +1,7 @@
 """Picking an exact number of tokens, or of tokens in whole words, at random from each row.
 
 Candidates are numbered across the batch. `splits` says where each row's begin, as in a `Ragged`, and `draws`
-holds a random non-negative int64 for each.
+holds a random non-negative int64 for each, of which only the remainder by `DRAW_RANGE` is used.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from preproc.arrays import ops
 from preproc.collators.rows import row_sums
 
-_DRAW_RANGE = 2**31
+DRAW_RANGE = 2**31
 
 
 def pick_count(lengths: Any, rate: float, most: int | None) -> Any:
@@ -21,7 +21,7 @@ def pick_count(lengths: Any, rate: float, most: int | None) -> Any:
 
 def pick_tokens(splits: Any, draws: Any, counts: Any) -> Any:
     """The candidates that are picked, in rising order."""
-    return ops.sort(ops.take_ranges(_shuffled(splits, draws), splits[:-1], counts))
+    return ops.sort(_shuffled(splits, draws, counts))
 
 
 def pick_words(splits: Any, draws: Any, counts: Any, starts_word: Any, most: int | None) -> Any:
@@ -33,8 +33,9 @@ def pick_words(splits: Any, draws: Any, counts: Any, starts_word: Any, most: int
     starts = ops.nonzero(starts_word)
     lengths = ops.concatenate([starts, splits[-1:]])[1:] - starts
     splits = ops.searchsorted(starts, splits)
-    order = _shuffled(splits, ops.take(draws, starts))
-    sizes, words_in_row = ops.take(lengths, order), splits[1:] - splits[:-1]
+    words_in_row = splits[1:] - splits[:-1]
+    order = _shuffled(splits, ops.take(draws, starts), words_in_row)
+    sizes = ops.take(lengths, order)
 
     def take_while_room(offered: Any, costs: Any, room: Any) -> tuple[Any, Any]:
         """The offered words that fit in their row's `room`, in order, and the room that is left."""
@@ -45,19 +46,20 @@ def pick_words(splits: Any, draws: Any, counts: Any, starts_word: Any, most: int
     first, room = take_while_room(sizes <= ops.repeat(counts, words_in_row), sizes, counts)
     fill, room = take_while_room(~first & ops.equal(sizes, 1), sizes, room)
     has_none = ops.cast(ops.equal(room, counts) & (counts > 0), "int64")
-    longer, _ = take_while_room(sizes <= (most or _DRAW_RANGE), ops.minimum(sizes, 1), has_none)
+    longer, _ = take_while_room(sizes <= (most or DRAW_RANGE), ops.minimum(sizes, 1), has_none)
     words = ops.sort(ops.boolean_mask(order, first | fill | longer))
     return ops.ranges(ops.take(starts, words), ops.take(lengths, words))
 
 
-def _shuffled(splits: Any, draws: Any) -> Any:
-    """The numbers of the candidates, each row's in the order of their draws.
+def _shuffled(splits: Any, draws: Any, counts: Any) -> Any:
+    """The numbers of each row's first `counts` candidates, in the order of their draws.
 
     One sort of plain integers does it. A key holds the row, then the draw, then the place in the row, which
     breaks ties alike in NumPy and TF and is read back as a remainder.
     """
-    lengths = splits[1:] - splits[:-1]
-    first, length = ops.repeat(splits[:-1], lengths), ops.repeat(lengths, lengths)
-    floor = first * _DRAW_RANGE
-    keys = floor + (draws & (_DRAW_RANGE - 1)) * length + (ops.arange(ops.size(draws)) - first)
-    return first + (ops.sort(keys) - floor) % length
+    starts, lengths = splits[:-1], splits[1:] - splits[:-1]
+    keys = (draws & (DRAW_RANGE - 1)) * ops.repeat(lengths, lengths)
+    keys += ops.ranges(starts * DRAW_RANGE, lengths)
+    first = ops.repeat(starts, counts)
+    keys = ops.take_ranges(ops.sort(keys), starts, counts) - first * DRAW_RANGE
+    return first + keys % ops.repeat(lengths, counts)

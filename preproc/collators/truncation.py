@@ -1,14 +1,31 @@
-"""How many tokens each segment keeps when a row has room for `budget` of them.
+"""How many tokens each segment keeps when a row has room for `budget` of them."""
 
-Each strategy maps int64 lengths of shape (rows, segments) to the lengths that are kept.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from preproc.arrays import ops
+
+
+def kept_lengths(lengths: Sequence[Any], budget: Any, strategy: str) -> list[Any]:
+    """For the int64 lengths of each segment's rows, those that are kept."""
+    if len(lengths) == 1:
+        return [ops.minimum(lengths[0], budget)]
+    if len(lengths) == 2:
+        return _pair(*lengths, budget, strategy)  # type: ignore[call-arg]
+    table = STRATEGIES[strategy](ops.stack(lengths, 1), budget)
+    return [table[:, index] for index in range(len(lengths))]
+
+
+def _pair(first: Any, second: Any, budget: Any, strategy: str) -> list[Any]:
+    """The usual case needs no table and no sort: the first segment gets its share, or all that is left."""
+    if strategy == "longest_first":
+        share = (budget + ops.cast(first > second, "int64")) // 2
+    else:
+        share = budget if strategy == "waterfall" else (budget + 1) // 2
+    kept = ops.minimum(first, ops.maximum(budget - second, share))
+    return [kept, ops.minimum(second, budget - kept)]
 
 
 def waterfall(lengths: Any, budget: Any) -> Any:
@@ -45,6 +62,7 @@ def _level(lengths: Any, budget: Any) -> tuple[Any, Any]:
     return kept, (budget - ops.sum(kept, 1))[:, None]
 
 
+# Each maps lengths of shape (rows, segments) to those that are kept.
 STRATEGIES: dict[str, Callable[[Any, Any], Any]] = {
     "round_robin": round_robin,
     "waterfall": waterfall,

@@ -76,6 +76,11 @@ CASES = {
         lambda x: padded_lists(x, WORDS, "-", -1),
     ),
     "padding_mask": (runs, lambda x: ops.padding_mask(x[:, 1], 4), lambda x: np.tri(5, 4, -1, bool)[x[:, 1]]),
+    "padding_mask left, of rows that pass the width": (
+        runs,
+        lambda x: ops.padding_mask(x[:, 1], 2, "left"),
+        lambda x: np.tri(5, 2, -1, bool)[x[:, 1], ::-1],
+    ),
     "repeat": (runs, lambda x: ops.repeat(x, x[:, 1]), lambda x: np.repeat(x, x[:, 1], 0)),
     "hash": (
         vectors(elements=st.integers(-(2**63), 2**63 - 1)),

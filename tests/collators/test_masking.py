@@ -98,6 +98,12 @@ def test_whole_words_against_a_loop(mode, most):
     check_all(token_rows(20), check)
 
 
+def test_options_from_any_backend(backend):
+    ids, mask = preproc.StartEndPacker(4, pad_value=9, return_padding_mask=True)([[7, 8]])
+    result = make(1)(ids, word_ids=ids, padding_mask=mask, example_ids=ids[:, 0], epoch=ids[0, 0])
+    assert result["mask_ids"] == [[7, 8]]
+
+
 def test_word_ids_and_padding_mask():
     for _ in range(5):
         result = make(0.5, seed=None)([[9, 9, 9, 9, 9]], word_ids=[[-1, 0, 0, 1, 1]])
@@ -193,5 +199,5 @@ def test_impossible_settings(options):
 def test_bad_input():
     assert_refuses(make(), [[0.5]], match="integer ids")
     assert_refuses(preproc.MaskedLMMaskGenerator(999, 0.1, 1), np.ones((1, 2), np.uint8), match="cannot hold")
-    assert_refuses(make(), [[5], [6, 7]], [[0], [0]], match="differ in length in row 1")
+    assert_refuses(make(), [[5], [6, 7]], word_ids=[[0], [0]], match="differ in length in row 1")
     assert_refuses(make(), [[5]], example_ids=[1, 2], match="`example_ids` has 2 rows")

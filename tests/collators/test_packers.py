@@ -60,6 +60,21 @@ def test_length_given_in_the_call():
     assert_conforms(packer, ([[5, 6, 7, 8]], [[9, 10, 11]]), expected=expected, sequence_length=6)
 
 
+def test_segments_as_tf_data_passes_them():
+    expected = ([[1, 5, 2, 6, 2]], [[0, 0, 0, 1, 1]])
+    assert_conforms(MultiSegmentPacker(5, 1, 2), [[5]], [[6]], expected=expected)
+
+
+@pytest.mark.parametrize("packer", [StartEndPacker, MultiSegmentPacker])
+def test_a_label_is_never_taken_for_the_length(packer):
+    assert_refuses(packer(4, 1, 2), np.array([5, 6]), np.array(7), match="positional|rank 0")
+
+
+def test_a_length_from_any_backend(backend):
+    length = StartEndPacker(1)([3])[0]
+    assert plain(StartEndPacker()([5], sequence_length=length)) == [5, 0, 0]
+
+
 def test_special_tokens_left_out_in_the_call():
     assert plain(StartEndPacker(3, 1, 2)([5, 6, 7, 8], add_start_value=False)) == [5, 6, 2]
     assert plain(MultiSegmentPacker(4, 1, 2)(([5, 6], [7]), add_end_value=False))[0] == [1, 5, 2, 7]
@@ -163,7 +178,8 @@ def test_checks_that_wait_for_the_graph_to_run():
     rows = tf.RaggedTensorSpec([None, None], tf.int32)
     packer = MultiSegmentPacker(None, 1, 2)
     pack = tf.function(
-        lambda a, b, n: packer((a, b), n)[0], input_signature=[rows, rows, tf.TensorSpec([], tf.int32)]
+        lambda a, b, n: packer((a, b), sequence_length=n)[0],
+        input_signature=[rows, rows, tf.TensorSpec([], tf.int32)],
     )
     one, two = tf.ragged.constant([[5, 6]]), tf.ragged.constant([[5], [6]])
     assert plain(pack(one, one, 5)) == [[1, 5, 2, 5, 2]]

@@ -48,6 +48,14 @@ def test_rows_may_hold_any_object():
     assert (result["note"], result["meta"]) == ([None, "a"], [{"page": 1}, {"page": 2}])
 
 
+def test_other_columns_keep_their_objects():
+    rows = [{"ids": [5], "scores": [0.1], "spans": [(0, 1)], "image": np.ones(2)}] * 2
+    collator = PaddingCollator({"ids": 0})
+    for batch in collator(rows), collator({name: [value] * 2 for name, value in rows[0].items()}):
+        assert list(batch) == list(rows[0])
+        assert all(batch[name][0] is rows[0][name] for name in ("scores", "spans", "image"))
+
+
 def test_labels_can_be_left_alone():
     result = PaddingCollator({"ids": 0, "labels": None}, 3)({"ids": [[5]], "labels": np.ones((1, 2))})
     assert result["labels"].shape == (1, 2)
@@ -72,6 +80,7 @@ def test_transformers_keys():
     assert {array.dtype.name for array in result.values()} == {"int64"}
     given = collator({"input_ids": [[5], [6, 7]], "attention_mask": [[1], [0, 1]]})
     assert plain(given["attention_mask"]) == [[1, 0], [0, 1]]
+    assert plain(collator([{"input_ids": [5], "label": 1}]))["labels"] == [1]
 
 
 @modes
@@ -130,6 +139,7 @@ def test_impossible_settings(options):
         (PaddingCollator(), {"a": [[5]], "b": [[5], [6]]}, "has 2 rows"),
         (PaddingCollator(), {"labels": np.ones((1, 2), np.uint8)}, "uint8 cannot hold"),
         (PaddingCollator(), [[5]], "dict of columns"),
+        (PaddingCollator(sequence_length=4), {"ids": [5, 6]}, "Batch the rows first"),
     ],
 )
 def test_bad_input(collator, batch, match):

@@ -152,7 +152,7 @@ def test_generation(tokenizer, keys):
 @modes
 def test_seq2seq_against_a_loop(mode):
     tokenizer = load("python-docs-unigram")
-    end, pad = tokenizer.end_token_id, tokenizer.pad_id
+    start, end, pad = tokenizer.start_token_id, tokenizer.end_token_id, tokenizer.pad_id
     steps = [Seq2SeqPreprocessor(tokenizer, 6, 4, keys=keys) for keys in ("keras", "transformers")]
     run = on_pairs(mode, lambda *texts: tuple(step(*texts) for step in steps))
 
@@ -160,13 +160,13 @@ def test_seq2seq_against_a_loop(mode):
         (x, y, weights), theirs = run(rows)
         for index, row in enumerate(rows):
             source, target = tokenizer(list(row))
-            source, target = [*source[:5], end], [*target[:3], end]
+            source, labels, target = [start, *source[:4], end], [start, *target[:2], end], [*target[:3], end]
             assert x["encoder_token_ids"][index] == theirs["input_ids"][index] == padded(source, 6, pad)
             assert x["encoder_padding_mask"][index] == padded([True] * len(source), 6, False)
-            assert x["decoder_token_ids"][index] == padded([pad, *target], 5, pad)[:-1]
+            assert x["decoder_token_ids"][index] == padded([start, *target], 5, pad)[:-1]
             assert x["decoder_padding_mask"][index] == padded([True] * (1 + len(target)), 5, False)[:-1]
             assert (y[index], weights[index]) == (padded(target, 4, pad), padded([1] * len(target), 4, 0))
-            assert theirs["labels"][index] == padded(target, 4, -100)
+            assert theirs["labels"][index] == padded(labels, 4, -100)
 
     check_all(pairs, check)
 
@@ -258,7 +258,7 @@ def test_impossible_settings(tokenizer, make, match):
         (TextPreprocessor, ([["a", "b"]],), "flat batch"),
         (TextPreprocessor, ((A, B[:1]),), "has 1 rows"),
         (TextPreprocessor, ({"a": A, "b": B},), "with `columns`"),
-        (CausalLMPreprocessor, (A, [0, 0], [1.0]), "`sample_weight` has 1 rows"),
+        (CausalLMPreprocessor, (A, [0, 0], [1.0]), "`sample_weight` has 1 values"),
         (Seq2SeqPreprocessor, (A,), "source and a target"),
         (Seq2SeqPreprocessor, (A, B[:1]), "has 1 rows"),
     ],
@@ -270,3 +270,53 @@ def test_bad_input(tokenizer, kind, inputs, match):
 def test_a_missing_text_is_named(tokenizer):
     with pytest.raises(ValueError, match="row 1"):
         TextPreprocessor(tokenizer)([{"text": "a"}, {"text": None}])
+
+
+@pytest.mark.parametrize(
+    ("x", "match"),
+    [((A, ["a", None]), r"`x\[1\]`"), ({"text": A, "text_pair": ["a", b"\xff"]}, "text_pair")],
+)
+def test_a_bad_segment_is_named(tokenizer, x, match):
+    with pytest.raises(ValueError, match=f"{match}.* row 1"):
+        TextPreprocessor(tokenizer)(x)
+
+
+@pytest.mark.parametrize("name", ["text", "review"])
+def test_rows_may_hold_any_object(tokenizer, name):
+    rows = [{name: "a", "meta": {"page": 1}, "note": None}, {name: "b", "meta": {}, "note": 2}]
+    causal = CausalLMPreprocessor(tokenizer, 4)
+    for x in TextPreprocessor(tokenizer, 4)(rows), causal(rows).x, causal.generate_preprocess(rows):
+        assert (x["meta"], x["note"]) == ([{"page": 1}, {}], [None, 2])
+        assert tokenizer.detokenize(x["token_ids"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names", "columns"),
+    [
+        (CausalLMPreprocessor, ["prompt", "response"], None),
+        (CausalLMPreprocessor, ["question", "answer"], ["question", "answer"]),
+        (Seq2SeqPreprocessor, ["source", "target"], None),
+        (Seq2SeqPreprocessor, ["en", "de"], ["en", "de"]),
+    ],
+)
+def test_generation_never_shows_the_model_a_column_of_answers(tokenizer, kind, names, columns):
+    step, batch = kind(tokenizer, sequence_length=16, columns=columns), dict(zip(names, (A, B), strict=True))
+    assert plain(step(batch)) == plain(step(A, B))
+    expected = plain(step.generate_preprocess(A))
+    assert plain(step.generate_preprocess(batch)) == expected | {names[1]: B}
+    assert plain(step.generate_preprocess({names[0]: A})) == expected
+
+
+def test_a_transform_may_change_the_number_of_rows_before_it_masks(tokenizer):
+    masker = preproc.MaskedLMMaskGenerator(tokenizer.vocabulary_size(), 0.3, 4, 20, seed=0)
+
+    @preproc.tf_preprocessing_function(written_in="portable")
+    def prepare(texts):
+        return masker(preproc.pack_sequences(tokenizer(texts), 40)["token_ids"])["mask_positions"]
+
+    def masks():
+        adapter = preproc.ArrayAdapter(["the " * 120] * 4, batch_size=2, transform=prepare)
+        return [tuple(row) for _ in range(2) for batch in adapter.as_numpy() for row in batch.tolist()]
+
+    assert len(set(masks())) == 24
+    assert masks() == masks()

@@ -38,7 +38,7 @@ def on_each_backend(backends, steps, indices):
 
 
 def listed(results):
-    return [np.asarray(array).tolist() for array in leaves(tuple(results))]
+    return [x if isinstance(x, list) else np.asarray(x).tolist() for x in leaves(tuple(results))]
 
 
 def main(backends):

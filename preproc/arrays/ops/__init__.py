@@ -3,6 +3,12 @@
 Each function runs in TF if an argument is a TF tensor, and in NumPy if not. Both forms give the same values
 and dtypes. Sizes and indices are int64, and dtypes are named by strings. Arithmetic, comparisons, `&`, `|`,
 `~` and slicing work on both kinds of array as they are, but TF does not mix dtypes: `cast` first.
+
+>>> @preproc.tf_preprocessing_function(written_in="portable")
+... def clip(ids):
+...     return ids.with_values(preproc.ops.minimum(ids.values, 6))
+>>> clip([[5, 9], [7]])
+[[5, 6], [6]]
 """
 
 from preproc.arrays.ops.arithmetic import all, checked, cumsum, equal, hash, max, maximum, minimum, sum, where

@@ -11,7 +11,8 @@ _SCALAR_DTYPES = {bool: "bool", int: "int32", float: "float32", str: "string"}
 _SPLITMIX_ROUNDS = [
     tuple(map(np.uint64, step)) for step in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 ]
-_GOLDEN_RATIO, _LAST_SHIFT, _ONE = map(np.uint64, (0x9E3779B97F4A7C15, 31, 1))
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
+_LAST_SHIFT, _ONE = np.uint64(31), np.uint64(1)
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
@@ -114,13 +115,14 @@ def hash(key: Any, value: Any) -> Any:
     """
     tf = tensorflow_for(key, value)
     shift = tf.bitwise.right_shift if tf else np.right_shift
-    key, value = (cast(x, "uint64") for x in (key, value))
-    with np.errstate(over="ignore"):  # This is SplitMix64, which is meant to wrap around.
-        bits = value * _GOLDEN_RATIO + (key + _GOLDEN_RATIO)
+    # This is SplitMix64. The sum wraps around to the same bits in int64, which most arguments are already.
+    with np.errstate(over="ignore"):
+        bits = cast((cast(value, "int64") + 1) * _GOLDEN_RATIO + cast(key, "int64"), "uint64")
         for distance, factor in _SPLITMIX_ROUNDS:
             bits ^= shift(bits, distance)
             bits *= factor
-    return cast(shift(bits ^ shift(bits, _LAST_SHIFT), _ONE), "int64")
+    bits ^= shift(bits, _LAST_SHIFT)
+    return cast(shift(bits, _ONE), "int64")
 
 
 def checked(x: Any, condition: Any, message: str, *details: Any) -> Any:

@@ -14,6 +14,7 @@ from preproc.arrays.ops.shapes import arange, asarray, cast, concatenate, dtype,
 
 _CACHED_VALUES = 2**15
 _FEW_MEMBERS = 8
+_ZERO = np.zeros(1, np.int64)
 
 
 def take(x: Any, indices: Any) -> Any:
@@ -90,15 +91,14 @@ def isin(x: Any, members: Sequence[int] | np.ndarray) -> Any:
     >>> preproc.ops.isin(np.array([5, 6, 7]), [7, 5])
     array([ True, False,  True])
     """
-    x, members = cast(x, "int64"), np.asarray(members, np.int64)
-    if not len(members):
-        return full([size(x)], False, "bool")
-    if len(members) <= _FEW_MEMBERS:
-        return functools.reduce(operator.or_, (equal(x, member) for member in members))
-    if not tensorflow_for(x):
-        return np.isin(x, members)
-    rising = np.unique(members)
-    return equal(take(rising, searchsorted(rising[:-1], x)), x)
+    if len(members) > _FEW_MEMBERS:
+        x, rising = cast(x, "int64"), np.unique(np.asarray(members, np.int64))
+        return (
+            equal(take(rising, searchsorted(rising[:-1], x)), x) if tensorflow_for(x) else np.isin(x, rising)
+        )
+    limits = np.iinfo(dtype(x))
+    matches = [equal(x, int(member)) for member in members if limits.min <= member <= limits.max]
+    return functools.reduce(operator.or_, matches) if matches else full([size(x)], False, "bool")
 
 
 def splits_from_lengths(lengths: Any) -> Any:
@@ -107,7 +107,7 @@ def splits_from_lengths(lengths: Any) -> Any:
     >>> preproc.ops.splits_from_lengths(np.array([2, 1]))
     array([0, 2, 3])
     """
-    return concatenate([np.zeros(1, np.int64), cumsum(cast(lengths, "int64"))])
+    return concatenate([_ZERO, cumsum(cast(lengths, "int64"))])
 
 
 def ranges(starts: Any, lengths: Any) -> Any:
@@ -159,8 +159,20 @@ def padding_mask(lengths: Any, width: Any, padding_side: str = "right") -> Any:
     >>> preproc.ops.padding_mask(np.array([1, 2]), 3, "left").tolist()
     [[False, False, True], [False, True, True]]
     """
-    columns = arange(width, "int32")
-    return cast(lengths, "int32")[:, None] > (columns if padding_side == "right" else columns[::-1])
+    is_left = _is_left(padding_side)
+    if tensorflow_for(lengths, width):
+        columns = arange(width, "int32")
+        return cast(lengths, "int32")[:, None] > (columns[::-1] if is_left else columns)
+    # Each row is a window on a run of each value. Copying it is several times as fast as comparing its cells.
+    true, false, lengths = b"\1" * int(width), b"\0" * int(width), np.minimum(lengths, width)
+    runs, starts = (false + true, lengths) if is_left else (true + false, width - lengths)
+    return np.ndarray((width + 1, width), bool, runs, 0, (1, 1))[starts]
+
+
+def _is_left(padding_side: str) -> bool:
+    if padding_side not in ("right", "left"):
+        raise ValueError(f'`padding_side` is {padding_side!r}. Use "right" or "left".')
+    return padding_side == "left"
 
 
 def pad(values: Any, lengths: Any, width: Any, pad_value: Any = 0, padding_side: str = "right") -> Any:
@@ -169,12 +181,13 @@ def pad(values: Any, lengths: Any, width: Any, pad_value: Any = 0, padding_side:
     >>> preproc.ops.pad(np.array([5, 6, 7]), np.array([1, 2]), 3).tolist()
     [[5, 0, 0], [6, 7, 0]]
     """
-    rows, inner = size(lengths), [size(values, axis) for axis in range(1, rank(values))]
     if not (tf := tensorflow_for(values, lengths, width)):
-        dense = full([rows, width, *inner], pad_value, dtype(values))
+        dense = np.empty((len(lengths), width, *values.shape[1:]), values.dtype)
+        dense.fill(pad_value)
         dense[padding_mask(lengths, width, padding_side)] = values
         return dense
-    if padding_side == "right":
+    rows, inner = size(lengths), [size(values, axis) for axis in range(1, rank(values))]
+    if not _is_left(padding_side):
         return tf.raw_ops.RaggedTensorToTensor(
             shape=shape_tensor(tf, [rows, width, *inner]),
             values=values,

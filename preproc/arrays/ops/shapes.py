@@ -41,7 +41,10 @@ def rank(x: Any) -> int:
     >>> preproc.ops.rank(np.zeros((2, 3)))
     2
     """
-    return len(x.shape)
+    try:
+        return len(x.shape)
+    except ValueError:
+        raise ValueError(f"{x} has an unknown rank. Give it one with tf.ensure_shape.") from None
 
 
 def size(x: Any, axis: int = 0) -> Any:
@@ -66,9 +69,11 @@ def cast(x: Any, dtype: str) -> Any:
     >>> preproc.ops.cast(np.array([True, False]), "int32")
     array([1, 0], dtype=int32)
     """
-    if tf := tensorflow_for(x):
-        return tf.cast(x, dtype)
-    return np.asarray(x).astype(object if dtype == "string" else dtype, copy=False)
+    if type(x) is not np.ndarray:
+        if tf := tensorflow_for(x):
+            return tf.cast(x, dtype)
+        x = np.asarray(x)
+    return x.astype(object if dtype == "string" else dtype, copy=False)
 
 
 def arange(stop: Any, dtype: str = "int64") -> Any:
@@ -134,14 +139,14 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
     >>> preproc.ops.stack([np.array([1, 2]), 0], 1).tolist()
     [[1, 0], [2, 0]]
     """
-    like = next((x for x in arrays if len(getattr(x, "shape", ()))), arrays[0])
+    shaped = [x for x in arrays if len(getattr(x, "shape", ()))] or arrays
     if tf := tensorflow_for(*arrays):
-        like, *arrays = alike(tf, like, *arrays)
+        like, *arrays = alike(tf, shaped[0], *arrays)
         return tf.stack([x if rank(x) == rank(like) else tf.fill(tf.shape(like), x) for x in arrays], axis)
-    like = asarray(like)
-    axis %= like.ndim + 1
-    result = np.empty((*like.shape[:axis], len(arrays), *like.shape[axis:]), like.dtype)
-    layers = result.transpose(axis, *range(axis), *range(axis + 1, result.ndim))
+    first = asarray(shaped[0])
+    axis %= first.ndim + 1
+    result = np.empty((*first.shape[:axis], len(arrays), *first.shape[axis:]), first.dtype)
+    before = (slice(None),) * axis
     for index, x in enumerate(arrays):
-        layers[index] = x
+        result[*before, index] = x
     return result
