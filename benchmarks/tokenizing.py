@@ -35,7 +35,9 @@ def rows(corpus: Corpus) -> Iterator[Row]:
             if family == "Unigram XLM-R" and source in (first, "code"):
                 continue
             for size in (32, 1024):
-                yield measure(f"{family}, {source}, {size} rows, padded", padded(model), batches(texts, size), 2)
+                yield measure(
+                    f"{family}, {source}, {size} rows, padded", padded(model), batches(texts, size), 2
+                )
         if family == "Unigram XLM-R":
             continue
         texts, name = corpus[first], f"{family}, {first}"
@@ -112,7 +114,9 @@ def padded(model: str) -> Calls:
         "tokie": lambda batch: fast.encode_batch_flat(batch, False),
         "tokenizers": lambda batch: compiled.encode_batch(batch, **_PLAIN, **shape),
     }
-    return calls | ({"gigatoken": lambda batch: giga.encode_batch_padded(batch, 0, LENGTH, True, True)} if giga else {})
+    return calls | (
+        {"gigatoken": lambda batch: giga.encode_batch_padded(batch, 0, LENGTH, True, True)} if giga else {}
+    )
 
 
 def lists(model: str) -> Calls:
@@ -129,7 +133,9 @@ def single(model: str) -> Calls:
     ours, fast, compiled, giga = _load(model)
     calls = {
         OURS: ours,
-        "tokie": lambda text: fast.encode(text, False).ids if len(text) < 1000 else fast.encode_batch_flat([text], False)[0],
+        "tokie": lambda text: (
+            fast.encode(text, False).ids if len(text) < 1000 else fast.encode_batch_flat([text], False)[0]
+        ),
         "tokenizers": lambda text: compiled.encode(text, add_special_tokens=False).ids,
     }
     return calls | ({"gigatoken": giga.encode} if giga else {})

@@ -61,7 +61,7 @@ class SentencePiece:
         return [self._model.decode(row) if row else "" for row in rows]
 
 
-@functools.lru_cache(maxsize=2)
+@functools.cache
 def reference(name, specials=False):
     return (SentencePiece if name.endswith(".model") else HuggingFace)(zoo.path(name), specials)
 

@@ -13,7 +13,7 @@ TEXTS = ["The cats sat", "", "é cat"]
 
 
 def words(**options):
-    return preproc.WordPieceTokenizer(WORDS, **options)
+    return preproc.WordPieceTokenizer(WORDS, lowercase=True, **options)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import random
 
 from benchmarks import corpus
 
-_PIECES = (
+PIECES = (
     *"    \t\n\n\r\x0b\x0c\0\x01\x04\x1c\x7f\x85\xa0\xad\u1680\u2003\u200b\u200d\u2028\u2581\u3000\ufeff\ufffd",
     *"aabeilstzAIZ0179.,!?'''\"`()<=>/_-#$|",
     *"éÅßſİǅǆΣςжЖ६²½ⅧªʰﬁＡｶﾞ´¨…“。，中文一䷀㐀豈한각각กำकष्িে\u09d7\u0600ﷺ™℃😀👩🇩🇪\U0001f3fd\U000e0041\U00020000",
@@ -56,7 +56,7 @@ def real():
 def awkward(count, seed=0):
     """Short rows of what tokenizers get wrong: odd spaces, marks, contractions and special tokens."""
     generator = random.Random(seed)
-    return ["".join(generator.choices(_PIECES, k=generator.randrange(14))) for _ in range(count)]
+    return ["".join(generator.choices(PIECES, k=generator.randrange(14))) for _ in range(count)]
 
 
 def random_unicode(count, seed=0):

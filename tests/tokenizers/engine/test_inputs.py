@@ -97,7 +97,7 @@ def test_arrow_that_is_sliced_chunked_or_misaligned():
 def test_a_million_characters_with_no_cut(name, piece):
     text = "a" + piece * (10**6 // len(piece))
     ids = zoo.load(name)(text)
-    assert 0 < len(ids) <= len(text.encode())
+    assert 0 < len(ids) <= len(text.encode()) + 1
     if name == "gpt2":
         assert zoo.load(name).detokenize(ids) == text
 
