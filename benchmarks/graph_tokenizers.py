@@ -1,7 +1,7 @@
-"""Tokenizers in `tf.data.map`, one batch at a time, beside KerasHub's.
+"""Tokenizers in `tf.data.map`, with its default options, beside KerasHub's.
 
-Results are dropped inside the pipeline, since fetching one into Python takes longer than tokenizing a row. The
-limit is the same pipeline with a map that only measures its strings.
+Results are dropped inside the pipeline, since fetching one into Python takes longer than tokenizing a row.
+The limit is the same pipeline with a map that only measures its strings.
 """
 
 import json
@@ -25,9 +25,9 @@ MODELS = {
 }
 PEER = "KerasHub"
 CALLBACK = "callback"
-ROUNDS = 7
+ROUNDS = 6
 # For each number of rows a call: the goal, and the most calls in a round.
-SIZES = {1: (1, 256), 32: (None, 16), 256: (2, 4)}
+SIZES = {256: (2, 8), 32: (None, 24), 1: (1, 256)}
 
 Steps = dict[str, Callable[[Any], Any]]
 
@@ -43,25 +43,23 @@ def rows(corpus: Corpus) -> Iterator[Row]:
         steps = {OURS: ours, PEER: _peer(family, path)}
         yield Row(f"{family}, trace and first batch", _first_batch(steps, corpus[first][:64]))
         steps |= {CALLBACK: _callback(ours), LIMIT: tf.strings.length}
-        # The last size, which has the firm goal, takes its rows first. No row comes twice.
         unused = {source: texts[64:] for source, texts in corpus.items()}
-        for size, (goal, calls) in reversed(SIZES.items()):
-            calls = max(1, min(calls, *(len(texts) // ((ROUNDS + 1) * size) for texts in unused.values())))
-            rounds = min(ROUNDS + 1, *(len(texts) // (2 * calls * size) for texts in unused.values()))
-            count = rounds * calls * size
-            taken = {source: texts[:count] for source, texts in unused.items()}
-            unused = {source: texts[count:] for source, texts in unused.items()}
-            every = [text for texts in taken.values() for text in texts]
-            pipelines = {name: _pipeline(step, every, size, calls) for name, step in steps.items()}
-            for source, texts in taken.items():
-                seconds = {name: total / calls for name, total in race(pipelines, range(rounds)).items()}
-                name = f"{family}, {source}, {size} rows" if size > 1 else f"{family}, {source}, per row"
-                callback, nbytes = seconds.pop(CALLBACK), len("".join(texts).encode()) / count * size
+        for size, (goal, calls) in SIZES.items():
+            # No row comes twice, since KerasHub caches words. A size takes at most half of what is left.
+            spare = min(map(len, unused.values())) // (2 * size)
+            calls = max(1, min(calls, spare // ROUNDS))
+            rounds = min(ROUNDS, spare)
+            pipelines = {name: _pipeline(step, size, calls) for name, step in steps.items()}
+            for source, texts in unused.items():
+                taken, unused[source] = texts[: rounds * calls * size], texts[rounds * calls * size :]
+                shares = list(tf.reshape(taken, [rounds, calls, size] if size > 1 else [rounds, calls]))
+                seconds = {name: total / calls for name, total in race(pipelines, shares).items()}
+                name = f"{family}, {source}, {f'{size} rows' if size > 1 else 'per row'}"
+                callback, nbytes = seconds.pop(CALLBACK), len("".join(taken).encode()) / (rounds * calls)
                 yield Row(name, seconds, nbytes, goal)
                 if source == first:
-                    yield Row(
-                        f'{name}, engine through written_in="python"', seconds | {OURS: callback}, nbytes
-                    )
+                    name += ', engine through written_in="python"'
+                    yield Row(name, seconds | {OURS: callback}, nbytes)
 
 
 def _peer(family: str, path: Path) -> Any:
@@ -108,14 +106,11 @@ def _first_batch(steps: Steps, texts: list[str]) -> dict[str, float]:
     return seconds
 
 
-def _pipeline(step: Callable[[Any], Any], texts: list[str], size: int, calls: int) -> Callable[[Any], Any]:
-    """A function that maps the next `calls` batches. Nothing runs ahead, into another contender's turn."""
+def _pipeline(step: Callable[[Any], Any], size: int, calls: int) -> Callable[[Any], Any]:
+    """A function that maps `calls` batches. They come through a queue, so none runs in another's turn."""
     import tensorflow as tf
 
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    dataset = tf.data.Dataset.from_tensor_slices(
-        np.array(texts, object).reshape(-1, size) if size > 1 else texts
-    )
-    batches = iter(dataset.map(step).shard(calls, calls - 1).with_options(options))
-    return lambda _: next(batches)
+    queue = tf.queue.FIFOQueue(1, tf.string, [(calls, size) if size > 1 else (calls,)])
+    source = tf.data.Dataset.counter().flat_map(lambda _: tf.data.Dataset.from_tensor_slices(queue.dequeue()))
+    results = iter(source.map(step).shard(calls, calls - 1))
+    return lambda batches: (queue.enqueue(batches), next(results))

@@ -17,9 +17,9 @@ def host_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def images_of(table: CharacterMap, chars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """On the host: the length of each character's image, and the images end to end."""
-    rows = np.full(unicode.SIZE, -1, np.int32)
-    rows[table.keys] = np.arange(len(table.keys))
-    rows = rows[chars]
+    rows = np.zeros(unicode.SIZE, np.int32)
+    rows[table.keys] = np.arange(1, len(table.keys) + 1)
+    rows = rows[chars] - 1
     rows = np.where(rows < 0, len(table.keys) + np.arange(len(chars)), rows)
     lengths = np.concatenate([table.lengths, np.ones_like(chars)]).astype(np.int64)
     starts = np.cumsum(lengths) - lengths

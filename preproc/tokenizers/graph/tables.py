@@ -21,18 +21,23 @@ from preproc.tokenizers.graph.tensors import (
 _BLOCK_BITS = 7
 _BLOCK = 1 << _BLOCK_BITS
 _PAIR_BASE = 1 << 32
-_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of a matrix, and the index of each row among them. `np.unique` takes far longer."""
+    distinct: dict[bytes, int] = {}
+    kinds = np.array([distinct.setdefault(row.tobytes(), len(distinct)) for row in rows])
+    return np.frombuffer(b"".join(distinct), rows.dtype).reshape(len(distinct), -1), kinds
 
 
 class CharacterTable:
     """An int32 for each code point. Equal blocks are stored once, which keeps it in the cache."""
 
     def __init__(self, values: np.ndarray) -> None:
-        rows = values.astype(np.int32).reshape(-1, _BLOCK)
-        distinct: dict[bytes, int] = {}
-        blocks = np.array([distinct.setdefault(row.tobytes(), len(distinct)) for row in rows])
-        self._shifts = constant((blocks - np.arange(len(rows))) * _BLOCK)
-        self._values = constant(np.frombuffer(b"".join(distinct), np.int32))
+        rows, kinds = distinct_rows(values.astype(np.int32).reshape(-1, _BLOCK))
+        self._shifts = constant((kinds - np.arange(len(kinds))) * _BLOCK)
+        self._values = constant(rows.ravel())
 
     @classmethod
     def of(cls, keys: np.ndarray, values: np.ndarray | int, default: int) -> "CharacterTable":
@@ -68,16 +73,16 @@ class _PerfectHash:
             np.zeros(1 << self._slot_bits, np.int32),
         )
         # No multiplier moves the key 0, so it gets its slot first.
-        slots[_top_bits(keys[keys == 0], self._slot_bits)] = entries[keys == 0]
+        slots[top_bits(keys[keys == 0], self._slot_bits)] = entries[keys == 0]
         keys, entries = keys[keys != 0], entries[keys != 0]
-        buckets = _top_bits(keys * _GOLDEN, self._bucket_bits)
+        buckets = top_bits(keys * GOLDEN, self._bucket_bits)
         random, crowds = np.random.default_rng(0), np.bincount(buckets)[buckets]
         for crowd in np.unique(crowds)[::-1]:
             waiting = np.flatnonzero(crowds == crowd)
             waiting = waiting[np.argsort(buckets[waiting])].reshape(-1, crowd)
             while len(waiting):
                 drawn = random.integers(-(2**63), 2**63, len(waiting)) | 1
-                places = _top_bits(keys[waiting] * drawn[:, None], self._slot_bits)
+                places = top_bits(keys[waiting] * drawn[:, None], self._slot_bits)
                 free = (slots[places] == 0).all(1)
                 claims, claimants = places[free], entries[waiting[free]]
                 slots[claims] = claimants
@@ -90,11 +95,12 @@ class _PerfectHash:
         self._multipliers, self._slots = constant(multipliers, np.int64), constant(slots)
 
     def __call__(self, keys: Tensor) -> Tensor:
-        multipliers = take(self._multipliers, _top_bits(keys * _GOLDEN, self._bucket_bits))
-        return take(self._slots, _top_bits(keys * multipliers, self._slot_bits))
+        multipliers = take(self._multipliers, top_bits(keys * GOLDEN, self._bucket_bits))
+        return take(self._slots, top_bits(keys * multipliers, self._slot_bits))
 
 
-def _top_bits(values: Any, bits: int) -> Any:
+def top_bits(values: Any, bits: int) -> Any:
+    """The top bits of int64 values, as a number from 0 up. For NumPy and TF alike."""
     shift = tf.bitwise.right_shift if tf.is_tensor(values) else np.right_shift
     return shift(values, 64 - bits) + (1 << (bits - 1))
 
@@ -129,25 +135,6 @@ class WordTable:
         """Their places, counted from 1, with 0 for a string that has none."""
         entries = self._hash(_fingerprints(strings))
         return entries * integers(tf.equal(tf.gather(self._words, entries), strings))
-
-
-class ShortWords:
-    """Finds strings with no NUL in a list, by their first 16 bytes. Empty and longer ones are never found."""
-
-    _BYTES = 16
-
-    def __init__(self, words: Sequence[bytes]) -> None:
-        short = [b"", *(word if len(word) < self._BYTES else b"" for word in words)]
-        halves = np.array(short, f"S{self._BYTES}").view("<i8").reshape(-1, 2).T
-        self._halves = [constant(half, np.int64) for half in halves]
-        self._hash = _PerfectHash(*np.unique(halves[0] + halves[1] * _GOLDEN, return_index=True))
-
-    def __call__(self, strings: Tensor) -> Tensor:
-        """Their places, counted from 1, with 0 for a string that has none."""
-        low, high = tf.unstack(tf.io.decode_raw(strings, tf.int64, fixed_length=self._BYTES), 2, 1)
-        entries = self._hash(low + high * _GOLDEN)
-        found = tf.equal(take(self._halves[0], entries), low) & tf.equal(take(self._halves[1], entries), high)
-        return entries * integers(found)
 
 
 def _fingerprints(strings: Tensor) -> Tensor:

@@ -7,6 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 Tensor = tf.Tensor
+Rows = tuple[Tensor, Tensor]
+"""Flat values, and the splits that cut them into rows."""
+Encode = Callable[[Tensor], Rows]
+"""From strings to a row of ids for each."""
 State = TypeVar("State")
 raw = tf.raw_ops
 
@@ -76,7 +80,7 @@ def count_below(ordered: Tensor, values: Tensor, inclusive: bool = False) -> Ten
     return tf.squeeze(search(sorted_inputs=tf.expand_dims(ordered, 0), values=tf.expand_dims(values, 0)), 0)
 
 
-def ranges(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+def ranges(starts: Tensor, ends: Tensor) -> Rows:
     """The ranges from each start to its end, laid end to end, and their splits."""
     splits, values = raw.RaggedRange(starts=starts, limits=ends, deltas=1, Tsplits=tf.int32)
     return values, splits
@@ -95,16 +99,14 @@ def owners_of(splits: Tensor) -> Tensor:
     return counted - within
 
 
-def picked(rows: tuple[Tensor, Tensor], at: Tensor) -> tuple[Tensor, Tensor]:
+def picked(rows: Rows, at: Tensor) -> Rows:
     """The rows at `at`, of rows that are given as their values and splits."""
     values, splits = rows
     places, new_splits = ranges(take(splits, at), take(splits, at + 1))
     return take(values, places), new_splits
 
 
-def replaced(
-    rows: tuple[Tensor, Tensor], mask: Tensor, others: tuple[Tensor, Tensor]
-) -> tuple[Tensor, Tensor]:
+def replaced(rows: Rows, mask: Tensor, others: Rows) -> Rows:
     """The rows of `others` where `mask` holds, and elsewhere those of `rows`."""
     both = tf.concat([rows[0], others[0]], 0), tf.concat([rows[1][:-1], others[1] + tf.size(rows[0])], 0)
     return picked(both, tf.range(tf.size(mask)) + tf.size(mask) * integers(mask))

@@ -41,6 +41,15 @@ class Translation(NamedTuple):
     def then(self, table: CharacterMap) -> "Translation":
         return self._replace(table=then(self.table, table))
 
+    def image(self, text: str) -> str:
+        return text_of(images_of(self.table, unicode.code_points(text))[1])
+
+    def keeping(self, chars: list[str]) -> "Translation":
+        """Makes each of `chars` its own image."""
+        keys, lengths, values = self.table
+        kept = ~np.isin(keys, list(map(ord, chars)))
+        return self._replace(table=CharacterMap(keys[kept], lengths[kept], values[np.repeat(kept, lengths)]))
+
     def barring(self, chars: np.ndarray | list[int], unless_alone: bool = False) -> "Translation":
         """Makes each character unsafe whose image has one of `chars`, unless it may and does stand alone."""
         barred = np.zeros(unicode.SIZE, bool)
@@ -79,7 +88,7 @@ def translate(spec: Spec, raw: list[Pattern], normalized: list[Pattern]) -> Tran
         if any(SPACE_MARK in text or " " in text for text in texts):
             return None
         result = result.barring([MARK])
-    images = [text_of(images_of(table, unicode.code_points(text))[1]) for text in texts]
+    images = map(Translation(table).image, texts)
     return result.then(table).avoiding(*unsafe_after, *map(literal, images))
 
 

@@ -2,29 +2,26 @@
 
 import math
 import struct
-from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
 from preproc.tokenizers import unicode
-from preproc.tokenizers.graph.fast.mapping import HAS_VALUE, IS_VALUE, OFFSET_SHIFT
+from preproc.tokenizers.graph.fast.known_words import KnownWords
+from preproc.tokenizers.graph.fast.mapping import HAS_VALUE, IS_VALUE, OFFSET_SHIFT, Marks
 from preproc.tokenizers.graph.fast.translation import Translation, literal
-from preproc.tokenizers.graph.tables import ShortWords
 from preproc.tokenizers.graph.tensors import (
+    Encode,
+    Rows,
     Tensor,
     appended,
-    constant,
     count_below,
     marks,
-    matches,
-    picked,
     ranges,
     rarely,
     raw,
     replaced,
-    scatter,
     select,
     take,
     where,
@@ -32,10 +29,11 @@ from preproc.tokenizers.graph.tensors import (
 from preproc.tokenizers.spec import SCORE_SCALE, SPACE_MARK, Spec, Unigram
 
 _EXACT_IN_FLOAT = 2**24
-_COARSE = 256
+_COARSE = 512
+_MAX_LIMIT = 200
 _ABSORBING = 2.0**60
 _MAX_SCORE = 32 * SCORE_SCALE
-_COMMON_WORDS, _COMMON_ENDINGS = 8000, 3
+_COMMON_WORDS, _COMMON_ENDINGS = 8000, 5
 
 
 class UnigramOp:
@@ -53,9 +51,13 @@ class UnigramOp:
         splits_at_marks = SPACE_MARK in tokens and not any(SPACE_MARK in token[1:] for token in tokens)
         return splits_at_marks and spec.unknown < len(tokens) and max(scores) < _MAX_SCORE
 
-    def __init__(self, spec: Spec, tokens: list[str], alphabet: np.ndarray, spare: str) -> None:
+    def __init__(self, spec: Spec, tokens: list[str], alphabet: np.ndarray, spare: Marks) -> None:
         assert isinstance(spec.model, Unigram) and spec.unknown is not None
-        self._size, self._unknown_token, self._gap = len(tokens), tokens[spec.unknown], f"{spare[1:3]} "
+        self._size, self._unknown_token, self._gap = (
+            len(tokens),
+            tokens[spec.unknown],
+            f"{spare.first_spare}{spare.second_spare} ",
+        )
         self._barred = alphabet | spec.model.byte_fallback
         self._barred[unicode.code_points("".join(token for token in tokens if len(token) == 1) + " ")] = False
         pieces = [""] * len(tokens)
@@ -63,20 +65,19 @@ class UnigramOp:
             if " " not in token and "\0" not in token:
                 pieces[index] = token.replace(SPACE_MARK, " ")
         pieces[spec.unknown] = ""
-        both, limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
-        stand_in = literal(spare[0])
-        self.too_long = f"(?:[^ {stand_in}]{stand_in}*){{{limit}}}"
-        pieces[spec.unknown] = spare[0]
+        both, self._limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
+        self.unsafe_alone = (f"[^ ]{{{self._limit}}}",)
+        pieces[spec.unknown] = spare.stand_in
         self._ops = [
             tensorflow_text.FastSentencepieceTokenizer(proto)
-            for proto in _protos([*pieces, *spare[1:3]], both, spare[0])
+            for proto in _protos([*pieces, *self._gap[:2]], both, spare.stand_in)
         ]
         words = _likely_words(pieces, spec.model.scores)
-        ids, splits, doubts = self._solve(tf.constant(words))
-        self._known = ShortWords(
-            [b"" if doubt else w for w, doubt in zip(words, doubts.numpy(), strict=True)]
-        )
-        self._ids, self._starts = ids, constant(np.append(0, splits[:-1]))
+        strings = tf.constant(words)
+        runs = self._runs(strings)
+        doubts, nothing = self._doubts(strings, *runs), ([], tf.zeros(len(words) + 1, tf.int32))
+        ids, splits = replaced(self._by_word(runs[0], len(words)), doubts, nothing)
+        self._known = KnownWords(words, ids.numpy(), splits.numpy())
 
     def restricted(self, translation: Translation) -> Translation:
         """Makes the rows unsafe in which a character that is no token could be in one, or stand as bytes."""
@@ -85,50 +86,49 @@ class UnigramOp:
         return translation.avoiding(literal(spelled)) if self._unknown_token else translation
 
     def one_row(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """The ids, and whether they are sure, given that no word is `too_long`."""
+        """The ids, and whether they are in doubt, given that the image has no match of `unsafe_alone`."""
         one, other = self._runs(raw.StringSplit(input=image, delimiter=" ").values)
-        sure = tf.reduce_all(raw.Equal(x=one, y=other, incompatible_shape_error=False), None)
-        return tf.gather_nd(one, raw.Where(condition=one < self._size)), sure
+        return tf.gather_nd(one, raw.Where(condition=one < self._size)), ~_are_equal(one, other)
 
-    def rows(self, images: Tensor, encode_words: Callable) -> tuple[Tensor, Tensor]:
-        """Looks up the likely words, and solves each of the others once."""
-        places, words, _ = raw.StringSplit(input=images, delimiter=" ")
-        entries = self._known(words)
-        missed = where(tf.equal(entries, 0))
-        distinct, kinds = tf.unique(tf.gather(words, missed))
-        *found, doubts = self._solve(distinct)
-
-        def redo(words: Tensor, doubts: Tensor, found: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    def rows(self, images: Tensor, encode_words: Encode) -> Rows:
+        def redo(words: Tensor, one: Tensor, other: Tensor, found: Rows) -> Rows:
+            doubts = self._doubts(words, one, other)
             return replaced(found, doubts, encode_words(select(doubts, SPACE_MARK + words, "")))
 
-        ids, splits = rarely(tf.reduce_any(doubts), redo, [distinct, doubts], tuple(found))
-        entries += scatter(missed, kinds + len(self._starts), tf.size(words), 0)
-        pool = tf.concat([self._ids, ids], 0), tf.concat([self._starts, splits + len(self._ids)], 0)
-        ids, splits = picked(pool, entries)
-        row_starts = count_below(tf.cast(places, tf.int32)[:, 0], tf.range(tf.size(images) + 1))
-        return ids, take(splits, row_starts)
+        def solve(words: Tensor) -> Rows:
+            one, other = self._runs(words)
+            doubt = ~_are_equal(one, other) | tf.reduce_any(self._are_long(words))
+            return rarely(doubt, redo, [words, one, other], self._by_word(one, tf.size(words)))
+
+        places, words, _ = raw.StringSplit(input=images, delimiter=" ")
+        ids, splits = self._known(words, solve)
+        return ids, take(splits, count_below(places[:, 0], tf.range(tf.size(images, tf.int64) + 1)))
 
     def _runs(self, words: Tensor) -> list[Tensor]:
         text = raw.ReduceJoin(inputs=words, reduction_indices=0, keep_dims=True, separator=self._gap)
         return [op.tokenize(text).values for op in self._ops]
 
-    def _solve(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The ids of the words, their splits, and whether each is in doubt."""
+    def _by_word(self, run: Tensor, count: Tensor) -> Rows:
+        """The ids of a run without the gaps, and their splits by word."""
+        kept = where(run < self._size)
+        gaps = where(run > self._size)
+        starts = tf.concat([[0], gaps - tf.range(1, 2 * tf.size(gaps), 2)], 0)[:count]
+        return take(run, kept), appended(starts, tf.size(kept))
+
+    def _are_long(self, words: Tensor) -> Tensor:
+        return tf.strings.length(words, unit="UTF8_CHAR") >= self._limit
+
+    def _doubts(self, words: Tensor, one: Tensor, other: Tensor) -> Tensor:
         count = tf.size(words)
-        one, other = self._runs(words)
-        starts, other_starts = (
-            tf.concat([[0], where(ids > self._size) + 1], 0)[:count] for ids in (one, other)
-        )
-        # Both runs spell the word, so if one begins with the other they are equal.
-        at, _ = ranges(other_starts, other_starts + appended(starts, tf.size(one))[1:] - starts)
-        differences = where(tf.not_equal(one, take(tf.concat([other, one], 0), at)))
-        doubts = marks(count_below(starts, differences, inclusive=True) - 1, count)
-        ids = take(one, where(one < self._size))
-        return (
-            ids,
-            appended(starts - 2 * tf.range(count), tf.size(ids)),
-            doubts | matches(words, self.too_long),
-        )
+        (ids, splits), (other_ids, other_splits) = (self._by_word(run, count) for run in (one, other))
+        at, _ = ranges(other_splits[:-1], other_splits[:-1] + splits[1:] - splits[:-1])
+        differences = where(tf.not_equal(ids, take(tf.concat([other_ids, ids], 0), at)))
+        return marks(count_below(splits[1:], differences, inclusive=True), count) | self._are_long(words)
+
+
+def _are_equal(one: Tensor, other: Tensor) -> Tensor:
+    """For two runs, which spell one text: if one begins with the other, they are equal."""
+    return tf.reduce_all(tf.equal(one, tf.slice(tf.concat([other, one], 0), [0], tf.shape(one))))
 
 
 def _two_scores(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, int]:
@@ -140,7 +140,7 @@ def _two_scores(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, in
     # Adding the same for each character changes no winner, and keeps the totals near 0.
     rates = coarse[used] / lengths[used]
     both = (both - lengths * int((rates.min() + rates.max()) / 2)) * used
-    return both, int(_EXACT_IN_FLOAT / max((np.abs(both[:, used]) / lengths[used]).max(), 2**17))
+    return both, min(int(_EXACT_IN_FLOAT / ((np.abs(both[:, used]) / lengths[used]).max() + 1)), _MAX_LIMIT)
 
 
 def _likely_words(pieces: list[str], scores: tuple[int, ...]) -> list[bytes]:
