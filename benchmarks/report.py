@@ -49,7 +49,7 @@ def write_chart(path: Path, rows: list[Row]) -> None:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {height}" font-family="sans-serif" '
         'font-size="11">',
         f'<rect width="760" height="{height}" fill="white"/>',
-        f'<text x="{left}" y="20" font-size="14">Text to padded ids, MB/s: preproc and the fastest peer</text>',
+        f'<text x="{left}" y="20" font-size="14">Text to padded ids, MB/s: preproc and the best peer</text>',
     ]
     for index, (row, (ours, theirs)) in enumerate(zip(rows, speeds, strict=True)):
         y = top + step * index

@@ -30,7 +30,8 @@ def rows(corpus: Corpus) -> Iterator[Row]:
         most = {"BPE": " (0.3 s)", "Unigram XLM-R": " (1.5 s)"}.get(family, "")
         yield Row(f"{family}, load{most}", race(loads, [path] * 4))
         yield Row(
-            f"{family}, load and first call", race({OURS: lambda p: loads[OURS](p)(["hi"])}, [path] * 4)
+            f"{family}, load and first call",
+            race({OURS: lambda p: preproc.load_tokenizer(p)(["hi"])}, [path] * 4),
         )
         if family == "Unigram XLM-R":
             continue

@@ -11,17 +11,17 @@ with atheris.instrument_imports(include=["preproc"], exclude=["preproc.tokenizer
 from fuzz import run
 from tests.tokenizers import references, texts, zoo
 
+PIECES = list(texts.PIECES)
 NAMES = ["bert", "gpt2", "modernbert", "t5", "t5.model", *zoo.TRAINED, *zoo.ASSEMBLED]
 
 
 def text(data):
-    pieces = (data.PickValueInList(texts.PIECES) for _ in range(data.ConsumeIntInRange(0, 12)))
+    pieces = (data.PickValueInList(PIECES) for _ in range(data.ConsumeIntInRange(0, 12)))
     return "".join(piece * data.PickValueInList([1] * 9 + [2, 3, 40, 300]) for piece in pieces)
 
 
 @atheris.instrument_func
-def test_one_input(raw):
-    data = atheris.FuzzedDataProvider(raw)
+def test_one_input(data):
     name = data.PickValueInList(NAMES)
     tokenizer = zoo.load(name, errors="replace")
     preproc.set_num_threads(data.ConsumeIntInRange(1, 3))

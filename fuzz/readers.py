@@ -115,8 +115,7 @@ def load(data):
     return from_file("tokenizer.json", damaged_json(data, data.PickValueInList(JSON_FILES)).encode())
 
 
-def test_one_input(raw):
-    data = atheris.FuzzedDataProvider(raw)
+def test_one_input(data):
     try:
         tokenizer = load(data)
     except ValueError as error:

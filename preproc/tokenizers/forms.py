@@ -1,6 +1,7 @@
 """A spec's two forms, each built when it is first needed and shared by all tokenizers with that spec."""
 
-from typing import TYPE_CHECKING, Any
+import weakref
+from typing import TYPE_CHECKING, Any, cast
 
 from preproc.arrays.frameworks import require
 from preproc.tokenizers.locking import building
@@ -29,7 +30,12 @@ class Forms:
     """Nothing here is imported or compiled before it is used."""
 
     def __init__(self, spec: Spec, specials: bool) -> None:
-        self._spec, self._specials = spec, specials
+        # Weak, as a cycle would keep the tables of a dropped tokenizer until the next full garbage collection.
+        self._owner, self._specials = weakref.ref(spec), specials
+
+    @property
+    def _spec(self) -> Spec:
+        return cast(Spec, self._owner())
 
     @staticmethod
     def of(spec: Spec, specials: bool) -> "Forms":

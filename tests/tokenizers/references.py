@@ -30,7 +30,7 @@ class HuggingFace:
 
 
 def _hide_special_tokens(file):
-    """The reference's models can still spell "</s>" from plain text. Ours must not, so it is kept from them."""
+    """The reference's models can spell "</s>" from plain text. Ours must not, so it is kept from them."""
     model = file["model"]
     special = [token for token in file["added_tokens"] if token["special"]]
     names = {token["content"]: f"\U0010fffe{token['content']}" for token in special}
@@ -82,7 +82,7 @@ def differences(name, texts, specials=False):
 
 
 def _is_tie(name, tokenizer, ours, theirs):
-    """Whether two segmentations of one text have the same score, as far as the reference's sums can tell."""
+    """Whether two segmentations of one text have the same score, as far as the reference can tell."""
     model, spec = tokenizer.spec.model, tokenizer.spec
     if not hasattr(model, "scores") or tokenizer.detokenize(ours, False) != tokenizer.detokenize(
         theirs, False

@@ -6,7 +6,8 @@ import random
 from benchmarks import corpus
 
 PIECES = (
-    *"    \t\n\n\r\x0b\x0c\0\x01\x04\x1c\x7f\x85\xa0\xad\u1680\u2003\u200b\u200d\u2028\u2581\u3000\ufeff\ufffd",
+    *"    \t\n\n\r\x0b\x0c\0\x01\x04\x1c\x7f\x85\xa0\xad",
+    *"\u1680\u2003\u200b\u200d\u2028\u2581\u3000\ufeff\ufffd",
     *"aabeilstzAIZ0179.,!?'''\"`()<=>/_-#$|",
     *"éÅßſİǅǆΣςжЖ६²½ⅧªʰﬁＡｶﾞ´¨…“。，中文一䷀㐀豈한각각กำकष्িে\u09d7\u0600ﷺ™℃😀👩🇩🇪\U0001f3fd\U000e0041\U00020000",
     *"\u0301\u0308\u0323\u0327\u0334\u0338\u0344\u0345\u05b4\u0f73\u3099\ufe0f",

@@ -1,7 +1,9 @@
 """The cache never changes a result, and never grows."""
 
+import gc
 import itertools
 import string
+import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +11,17 @@ import pytest
 import preproc
 from preproc.tokenizers.engine import cache
 from tests.tokenizers import texts, zoo
+
+
+def test_it_goes_with_its_tokenizer():
+    tokenizer = preproc.WordPieceTokenizer(["[UNK]", "a"])
+    assert tokenizer.detokenize(tokenizer(["a"])) == ["a"]
+    slots = weakref.ref(tokenizer._forms.engine._cache[0])
+    gc.disable()
+    del tokenizer
+    gone = slots() is None
+    gc.enable()
+    assert gone
 
 
 def test_the_size():
