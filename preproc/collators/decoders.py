@@ -264,8 +264,8 @@ class Seq2SeqPreprocessor(_Decoder):
         """The encoder's input and the decoder's start, from a source and, optionally, a target's beginning.
 
         That beginning is the second of a tuple, or the column `decoder_text`: another column of targets is
-        left as it is. It takes the same lengths as a call. With `keys="transformers"`, whose `generate` starts the decoder
-        itself, a source alone gives the encoder's input alone.
+        left as it is. It takes the same lengths as a call. With `keys="transformers"`, whose `generate`
+        starts the decoder itself, a source alone gives the encoder's input alone.
         """
         return self._generation_input(self._prompts, x, lengths=lengths)
 

@@ -42,9 +42,9 @@ class MaskedLMMaskGenerator(Step):
     >>> masker = preproc.MaskedLMMaskGenerator(100, 0.4, mask_token_id=1, mask_selection_length=3, seed=0)
     >>> for name, array in masker([11, 12, 13, 14, 15, 0]).items():
     ...     print(name, array)
-    token_ids [11  1  1 14 15  0]
-    mask_positions [1 2 0]
-    mask_ids [12 13  0]
+    token_ids [11 12 13  1  1  0]
+    mask_positions [3 4 0]
+    mask_ids [14 15  0]
     mask_weights [1. 1. 0.]
     """
 

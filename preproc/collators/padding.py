@@ -40,7 +40,7 @@ class PaddingCollator(Step):
         return_padding_mask: Whether to add a mask that is false at the padding of `token_ids`, `input_ids`,
             or else the first padded column in alphabetical order.
         keys: With `"keras"` the mask is the boolean `padding_mask`. With `"transformers"` it is
-            `attention_mask`, a column `label` becomes `labels`, and integers are int64, as torch's losses need.
+            `attention_mask`, a column `label` becomes `labels`, and integers are int64, for torch's losses.
 
     >>> collator = preproc.PaddingCollator({"ids": 0}, pad_to_multiple_of=4)
     >>> batch = collator([{"ids": [5], "labels": [1]}, {"ids": [6, 7], "labels": [1, 2]}])

@@ -9,7 +9,7 @@ from preproc.collators.rows import has_no_values
 
 
 class TextInputs(NamedTuple):
-    """A preprocessor's input. `texts` has each segment by its name in errors, and `extras` the other columns."""
+    """A preprocessor's input. `texts` has each segment by name, and `extras` the other columns."""
 
     texts: dict[str, Any]
     extras: dict[str, Any]
