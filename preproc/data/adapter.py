@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from preproc.arrays.frameworks import require
-from preproc.arrays.structure import map_leaves, with_leaves
-from preproc.data.batches import PARTS, Batch, Converter, converter, count_rows, packed, unpacked
+from preproc.arrays.structure import map_leaves, map_named, with_leaves
+from preproc.data.batches import (
+    PARTS,
+    Batch,
+    Converter,
+    NoTensorError,
+    converter,
+    count_rows,
+    packed,
+    unpacked,
+)
 from preproc.data.keras_feeds import keras_feed
 from preproc.data.order import BatchOrder, checked_count
 from preproc.data.prefetch import run_ahead
@@ -248,7 +258,10 @@ class Adapter:
         return dataset.with_options(options)
 
     def _signature(self, tf: Any) -> Batch:
-        specs = self._declare(tf)
+        try:
+            specs = self._declare(tf)
+        except NoTensorError:  # The transform may make numbers of it.
+            specs = UNKNOWN, UNKNOWN, UNKNOWN
         if self._transform:
             specs = self._transform.declare(tf, specs)
         if self._class_weights:
@@ -258,7 +271,7 @@ class Adapter:
             if (first := self._peek()) is None:
                 raise ValueError("The source has no batch to show TF its dtypes. Give `output_signature`.")
             # A batch shows the structure, the dtypes and the ranks, but no size that the others must have.
-            shown = map_leaves(lambda array: spec_of(tf, array, None, certain=False), first)
+            shown = map(partial(map_named, partial(spec_of, tf, certain=False)), first, PARTS)
             specs = tuple(new if old is UNKNOWN else old for old, new in zip(specs, shown, strict=True))  # type: ignore[assignment]
             rows = rows if count_rows(first) == rows else None
         return specs if rows is None else map_leaves(lambda spec: with_rows(tf, spec, rows), specs)

@@ -1,16 +1,16 @@
 """Choosing the source for each kind of array that users have."""
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from preproc.arrays.frameworks import is_instance
+from preproc.arrays.frameworks import is_instance, require
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import from_list
 from preproc.arrays.ragged import Ragged
-from preproc.arrays.structure import leaves, map_named
+from preproc.arrays.structure import is_mapping, leaves, map_named
+from preproc.arrays.text import object_array
 from preproc.data.arrow_columns import arrow_source
 from preproc.data.batches import accelerator_framework
 from preproc.data.sources import (
@@ -41,7 +41,11 @@ def is_array(value: Any) -> bool:
     """Whether `value` is one array, of any library, with an axis of rows."""
     if isinstance(value, (list, range, Ragged)):
         return True
-    if isinstance(value, (str, bytes, Mapping)) or any(is_instance(value, *kind) for kind in _NOT_ARRAYS):
+    if (
+        isinstance(value, (str, bytes))
+        or is_mapping(value)
+        or any(is_instance(value, *kind) for kind in _NOT_ARRAYS)
+    ):
         return False
     if is_sparse(value) or is_instance(value, "pyarrow", "Array", "ChunkedArray"):
         return True
@@ -56,7 +60,10 @@ def common_length(lengths: dict[str, int]) -> int:
     """The one length of several arrays, given by name."""
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"`{name}` has {length}" for name, length in lengths.items())
-        raise ValueError(f"All arrays must have the same number of rows, but {listed}.")
+        raise ValueError(
+            f"All arrays must have the same number of rows, but {listed}. A list counts as one array: several "
+            "go in a tuple or a dict."
+        )
     return next(iter(lengths.values()))
 
 
@@ -76,7 +83,7 @@ def array_source(value: Any, name: str) -> Any:
         )
     if isinstance(value, (list, range)):
         return portable_source(densified(from_list(_as_list(value), name, narrow=False)), name)
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject and not np.ma.is_masked(value):
+    if isinstance(value, np.ndarray) and value.dtype != object and not np.ma.is_masked(value):
         return DenseSource(np.asarray(value), name)
     if is_sparse(value):
         return SparseSource(from_sparse(value, name))
@@ -94,6 +101,8 @@ def array_source(value: Any, name: str) -> Any:
         return _frame_source(value, name)
     if is_instance(value, "datasets", "Column"):
         return _dataset_column_source(value, name)
+    if _is_polars_text(value):
+        return GatheredSource(len(value), lambda indices: object_array(value.gather(indices).to_list()))
     if (column := as_arrow(value)) is not None:
         return arrow_source(column, name)
     if (array := to_portable(value, name)) is not value or isinstance(value, np.ndarray):
@@ -105,12 +114,24 @@ def _as_list(value: list[Any] | range) -> list[Any]:
     return value if isinstance(value, list) else list(value)
 
 
+def _is_polars_text(column: Any) -> bool:
+    """polars lays text out in its own way, so handing a column of it to Arrow would copy all of it."""
+    return (
+        is_instance(column, "polars", "Series") and str(column.dtype) == "String" and not column.has_nulls()
+    )
+
+
 def as_arrow(column: Any) -> Any:
     """The Arrow array behind a column, or `None` if it has none."""
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         return column
     if is_instance(column, "polars", "Series"):
-        return column.to_arrow() if column.dtype.is_nested() or "pyarrow" in sys.modules else None
+        if _is_polars_text(column) or not (column.dtype.is_nested() or "pyarrow" in sys.modules):
+            return None
+        chunks = [
+            chunk.to_arrow() for chunk in column.get_chunks() or [column]
+        ]  # `to_arrow` would join them.
+        return require("pyarrow", "Reading a nested polars column").chunked_array(chunks)
     if is_instance(column, "pandas", "Series") and getattr(column.dtype, "storage", None) == "pyarrow":
         return sys.modules["pyarrow"].array(column)
     return None

@@ -12,6 +12,7 @@ from preproc.arrays.arrow import from_arrow
 from preproc.arrays.lists import from_list
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.text import Utf8
+from preproc.data.batches import Binary
 from preproc.data.nulls import is_list, without_nulls
 from preproc.data.sources import DenseSource, SelectedSource, Source
 
@@ -49,6 +50,8 @@ def arrow_source(
     """
     pa = sys.modules["pyarrow"]
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if pa.types.is_run_end_encoded(column.type):
+        raise TypeError(f"`{name}` is run-end encoded. Decode it with pyarrow.compute.run_end_decode.")
     if pa.types.is_struct(column.type):
         return {
             field.name: arrow_source(
@@ -62,12 +65,11 @@ def arrow_source(
             for field, child in zip(column.type, column.flatten(), strict=True)
         }
     kind = column.type
-    chunks = [_storage(chunk) for chunk in column.chunks or [column.combine_chunks()]]
-    chunks = [chunk for chunk in chunks if len(chunk)] or chunks[:1]
+    chunks = [_storage(chunk) for chunk in list(filter(len, column.chunks)) or [pa.nulls(0, kind)]]
     chunks = without_nulls(chunks, name, fill, selection=selection, numbers=numbers)
     if widths is None:
         widths = measured_widths(kind, chunks)
-        if None in widths and selection is not None and len(selection) < len(column):
+        if None in widths and selection is not None:
             widths = measured_widths(kind, _selected(chunks, selection))
     source = _source(chunks, name, kind, widths)
     return source if selection is None else SelectedSource(source, selection)
@@ -146,7 +148,8 @@ def _source(chunks: list[Any], name: str, kind: Any, widths: Widths) -> Source:
             inner = inner.value_type
     if str(stored) in ("string", "large_string", "binary", "large_binary"):
         return _TextChunks(chunks, name)
-    if getattr(kind, "permutation", None) or (hasattr(kind, "storage_type") and types.is_struct(stored)):
+    axes = getattr(kind, "permutation", None) or []
+    if axes != sorted(axes) or (hasattr(kind, "storage_type") and types.is_struct(stored)):
         return _TensorChunks(chunks, name, kind)
     if not (types.is_integer(inner) or types.is_floating(inner)):
         return _AnyChunks(chunks, name, layout)
@@ -202,12 +205,23 @@ class _Chunks(Source):
 class _BufferChunks(_Chunks):
     """A column whose rows are each one run of bytes. Joining memoryviews gathers them at 0.3 µs a row."""
 
-    _buffers: list[tuple[memoryview, Sequence[int]]]
+    def __init__(self, chunks: list[Any], name: str) -> None:
+        super().__init__(chunks, name)
+        # Each is opened when it is first read, since a large dataset has tens of thousands.
+        self._buffers: list[tuple[memoryview, Sequence[int]] | None] = [None] * len(chunks)
+
+    def _view(self, chunk: Any) -> tuple[memoryview, Sequence[int]]:
+        """A chunk's items, and where each row starts among them."""
+        raise NotImplementedError
+
+    def _open(self, number: int) -> tuple[memoryview, Sequence[int]]:
+        self._buffers[number] = opened = self._view(self.chunks[number])
+        return opened
 
     def _gather(self, indices: np.ndarray, unit: int) -> tuple[bytearray, list[memoryview]]:
         buffers, parts = self._buffers, []
         for chunk, row in self._places(indices):
-            data, offsets = buffers[chunk]
+            data, offsets = buffers[chunk] or self._open(chunk)
             parts.append(data[offsets[row] * unit : offsets[row + 1] * unit])
         return bytearray().join(parts), parts
 
@@ -219,28 +233,30 @@ def _splits(parts: list[memoryview]) -> np.ndarray:
 class _TextChunks(_BufferChunks):
     def __init__(self, chunks: list[Any], name: str) -> None:
         super().__init__(chunks, name)
-        data = [memoryview(chunk.buffers()[2] or b"") for chunk in chunks]
-        self._buffers = [(d, self._checked_offsets(c, len(d))) for c, d in zip(chunks, data, strict=True)]
+        self._kind = Binary if "binary" in str(chunks[0].type) else Utf8
+
+    def _view(self, chunk: Any) -> tuple[memoryview, Sequence[int]]:
+        data = memoryview(chunk.buffers()[2] or b"")
+        return data, self._checked_offsets(chunk, len(data))
 
     def take(self, indices: np.ndarray) -> Utf8:
         data, parts = self._gather(indices, 1)
-        return Utf8(np.frombuffer(data, np.uint8), _splits(parts))
+        return self._kind(np.frombuffer(data, np.uint8), _splits(parts))
 
 
 class _NumberChunks(_BufferChunks):
     def __init__(self, chunks: list[Any], name: str, layout: Layout) -> None:
         super().__init__(chunks, name)
-        kind, self._layout, self._buffers = chunks[0].type, layout, []
-        self._dtype = _numbers(chunks[0], flatten=False).dtype
-        self._unit = self._dtype.itemsize * math.prod(declared_widths(kind)[1:])  # type: ignore[arg-type]
-        for chunk in chunks:
-            if width := getattr(kind, "list_size", 0):
-                offsets = range(chunk.offset * width, sys.maxsize, width)
-            else:
-                offsets = (
-                    self._checked_offsets(chunk, len(chunk.values)) if is_list(kind) else range(sys.maxsize)
-                )
-            self._buffers.append((memoryview(_numbers(chunk, flatten=False).view(np.uint8)), offsets))
+        self._layout, self._dtype = layout, _numbers(chunks[0], flatten=False).dtype
+        self._unit = self._dtype.itemsize * math.prod(declared_widths(chunks[0].type)[1:])  # type: ignore[arg-type]
+
+    def _view(self, chunk: Any) -> tuple[memoryview, Sequence[int]]:
+        data = memoryview(_numbers(chunk, flatten=False).view(np.uint8))
+        if width := getattr(chunk.type, "list_size", 0):
+            return data, range(chunk.offset * width, (chunk.offset + len(chunk) + 1) * width, width)
+        return data, self._checked_offsets(chunk, len(chunk.values)) if is_list(chunk.type) else range(
+            len(chunk) + 1
+        )
 
     def take(self, indices: np.ndarray) -> Any:
         data, parts = self._gather(indices, self._unit)

@@ -5,6 +5,7 @@ text and tensors that live on an accelerator.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,29 @@ from preproc.arrays.lists import from_list
 from preproc.arrays.outputs import DENSE_CONVERTERS, to_backend, to_tensorflow
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.structure import leaves, map_leaves, map_named
+from preproc.arrays.text import Utf8
 from preproc.data.sparse import SPARSE_CONVERTERS, Sparse, from_sparse, is_sparse
 
 Batch = tuple[Any, Any, Any]
 Converter = Callable[[Any, str], Any]
 
 PARTS = ("x", "y", "sample_weight")
+
+
+class Binary(Utf8):
+    """The rows of an Arrow binary column, such as encoded images. They stay `bytes` in every output."""
+
+    def to_list(self) -> list[bytes]:
+        return [self.data[start:end].tobytes() for start, end in pairwise(self.offsets.tolist())]
+
+
+class NoTensorError(TypeError):
+    """An array has a dtype that a framework has no tensors of, such as dates."""
+
+    def __init__(self, name: str, dtype: Any, backend: str) -> None:
+        super().__init__(
+            f"`{name}` has the dtype {dtype}, which {backend} does not have. Cast it to numbers."
+        )
 
 
 def packed(x: Any, y: Any, sample_weight: Any) -> Any:
@@ -92,15 +110,26 @@ def converter(backend: str) -> Converter:
     dense, sparse = DENSE_CONVERTERS[backend], SPARSE_CONVERTERS[backend]
 
     def convert_leaf(value: Any, name: str) -> Any:
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            try:
+                return dense(value, name)
+            except TypeError as error:
+                raise NoTensorError(name, value.dtype, backend) from error
         if isinstance(value, Sparse):
             return sparse(value, name)
-        if not isinstance(value, (np.ndarray, Ragged)) and accelerator_framework(value) == backend:
+        if not isinstance(value, (Ragged, Utf8)) and accelerator_framework(value) == backend:
             return value
-        return to_tensorflow(value, name) if backend == "tensorflow" else to_backend(value, name, backend)
+        if backend == "tensorflow":
+            return to_tensorflow(value, name)
+        return value.to_list() if isinstance(value, Binary) else to_backend(value, name, backend)
 
     def convert(part: Any, name: str) -> Any:
-        if type(part) is np.ndarray and not part.dtype.hasobject:  # The usual case skips the walk.
-            return dense(part, name)
+        if type(part) is np.ndarray:  # The usual case skips the walk.
+            return convert_leaf(part, name)
         return None if part is None else map_named(convert_leaf, part, name)
 
     return convert
+
+
+for_python = converter("numpy")
+"""A part of a batch as plain Python code expects it: NumPy and SciPy arrays, and lists."""

@@ -34,14 +34,24 @@ def null_rows(array: Any) -> np.ndarray:
     return np.union1d(rows, ends.searchsorted(inner, "right"))
 
 
+def _may_have_nulls(chunks: list[Any]) -> bool:
+    """A quick test, for the many chunks of a large column. It also counts values that a slice leaves out."""
+    chunks = [getattr(chunk, "storage", chunk) for chunk in chunks]
+    if not chunks or any(chunk.null_count for chunk in chunks):
+        return bool(chunks)
+    if is_list(chunks[0].type):
+        return _may_have_nulls([chunk.values for chunk in chunks])
+    return sys.modules["pyarrow"].types.is_struct(chunks[0].type)
+
+
 def without_nulls(
     chunks: list[Any], name: str, fill: Any, *, selection: np.ndarray | None = None, numbers: Any = None
 ) -> list[Any]:
     """The chunks of an Arrow column with `fill` for each null. With no `fill`, a selected row must have none."""
-    nulls = [null_rows(chunk) for chunk in chunks]
-    if not any(map(len, nulls)):
+    if not _may_have_nulls(chunks):
         return chunks
-    if fill is not None:
+    nulls = [null_rows(chunk) for chunk in chunks]
+    if fill is not None and any(map(len, nulls)):
         return [_filled(chunk, name, fill) for chunk in chunks]
     starts = np.cumsum([0, *map(len, chunks)])
     rows = np.concatenate([found + start for found, start in zip(nulls, starts, strict=False)])

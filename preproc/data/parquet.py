@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from preproc.data.arrow_columns import Widths, measured_widths
-from preproc.data.nulls import without_nulls
 from preproc.data.table_streams import Blocks, TableStream, column_name
 
 BLOCK_BYTES = 1 << 20
@@ -83,6 +81,7 @@ class ParquetStream(TableStream):
     """Files, folders, glob patterns and URIs, as one table."""
 
     default_buffer = 1_000_000
+    _is_stored = True
 
     def __init__(self, sources: list[Any]) -> None:
         import pyarrow as pa
@@ -105,18 +104,6 @@ class ParquetStream(TableStream):
             self._schema = pa.unify_schemas(schemas, promote_options="permissive")
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise ValueError(f"The files of `source` disagree on a column's type: {error}") from error
-
-    def widths(self, column: str, fill: Any, measure: bool) -> Widths:
-        if not measure:
-            return super().widths(column, fill, measure)
-        name = column_name(column)
-        arrays = (
-            without_nulls(table.column(0).chunks, name, fill, numbers=range(first, first + len(table)))
-            for table, first in self.blocks([column], 0, None)
-        )
-        return measured_widths(
-            self._schema.field(column).type, (chunk for chunks in arrays for chunk in chunks)
-        )
 
     def blocks(self, columns: list[str], epoch: int, random: np.random.RandomState | None) -> Blocks:
         order = range(len(self._groups)) if random is None else random.permutation(len(self._groups))

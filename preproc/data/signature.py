@@ -8,6 +8,7 @@ import numpy as np
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.structure import map_leaves
+from preproc.data.batches import NoTensorError
 from preproc.data.sparse import Sparse
 from preproc.decorator.callback import conform
 from preproc.decorator.context import Examples, inside
@@ -17,13 +18,16 @@ UNKNOWN: Any = object()
 """Stands for the specs of a part of a batch that only running the adapter can show."""
 
 
-def spec_of(tf: Any, array: Any, rows: int | None, *, certain: bool) -> Any:
+def spec_of(tf: Any, array: Any, name: str, *, certain: bool) -> Any:
     """The spec of batches like `array`. Its inner axes keep their sizes if these are `certain`."""
     if not isinstance(array, Sparse) and not tf.is_symbolic_tensor(array):
-        array = to_portable(array, "x")
+        array = to_portable(array, name)
     inner = [size if certain else None for size in array.shape[1:]]
-    shape = [rows, *inner] if len(array.shape) else []
-    dtype = tf.string if array.dtype == np.dtype(object) else tf.as_dtype(array.dtype)
+    shape = [None, *inner] if len(array.shape) else []
+    try:
+        dtype = tf.string if array.dtype == np.dtype(object) else tf.as_dtype(array.dtype)
+    except TypeError as error:
+        raise NoTensorError(name, array.dtype, "tensorflow") from error
     if isinstance(array, Ragged):
         return tf.RaggedTensorSpec(shape, dtype, ragged_rank=len(ragged_levels(array)))
     return (tf.SparseTensorSpec if isinstance(array, Sparse) else tf.TensorSpec)(shape, dtype)
@@ -33,9 +37,7 @@ def source_specs(tf: Any, sources: Any) -> Any:
     """The specs of the batches of a nest of sources."""
 
     def specs(source: Any) -> Any:
-        return map_leaves(
-            lambda array: spec_of(tf, array, None, certain=source.is_regular), source.template()
-        )
+        return map_leaves(lambda array: spec_of(tf, array, "x", certain=source.is_regular), source.template())
 
     return map_leaves(specs, sources)
 
@@ -53,7 +55,7 @@ def traced_specs(tf: Any, step: Callable[[Any], Any], given: Any) -> Any:
     def trace(batch: Any, epoch: Any, indices: Any) -> None:
         with inside("portable", traced=True, examples=Examples(epoch, indices)):
             result = step(batch)
-        found.append(map_leaves(lambda array: spec_of(tf, array, None, certain=True), result))
+        found.append(map_leaves(lambda array: spec_of(tf, array, "x", certain=True), result))
 
     try:
         tf.function(trace).get_concrete_function(

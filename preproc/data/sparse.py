@@ -1,5 +1,7 @@
 """Sparse arrays of every framework in one host form, grouped by rows, and back."""
 
+import copy
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -113,13 +115,23 @@ def _grouped(entries: Entries, name: str) -> Sparse:
     return Sparse(row_splits, np.ascontiguousarray(indices[:, 1:]), values, shape)
 
 
-def _to_scipy(batch: Sparse, name: str) -> Any:
-    import scipy.sparse
+@functools.lru_cache(32)
+def _empty_csr(shape: tuple[int, ...], dtype: np.dtype) -> Any:
+    return require("scipy.sparse", "A sparse batch for NumPy").csr_array(shape, dtype=dtype)
 
-    if len(batch.shape) == 2:
-        row_splits = batch.row_splits.astype(batch.columns.dtype)  # Or SciPy converts both to a common one.
-        return scipy.sparse.csr_array((batch.values, batch.columns[:, 0], row_splits), batch.shape)
-    return scipy.sparse.coo_array((batch.values, tuple(batch.indices().T)), batch.shape)
+
+def _to_scipy(batch: Sparse, name: str) -> Any:
+    if len(batch.shape) != 2:
+        sparse = require("scipy.sparse", "A sparse batch for NumPy")
+        return sparse.coo_array((batch.values, tuple(batch.indices().T)), batch.shape)
+    # The constructor would check the buffers again, which takes longer than gathering them.
+    matrix, columns = copy.copy(_empty_csr(batch.shape, batch.dtype)), batch.columns[:, 0]
+    matrix.data, matrix.indices = (
+        batch.values,
+        columns if columns.dtype == np.int32 else columns.astype(np.int64),
+    )
+    matrix.indptr = batch.row_splits.astype(matrix.indices.dtype)
+    return matrix
 
 
 def _to_tensorflow(batch: Sparse, name: str) -> Any:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from preproc.arrays.outputs import to_backend
 from preproc.data.adapter import Adapter, Read
-from preproc.data.batches import Batch, count_rows
+from preproc.data.batches import Batch, count_rows, for_python
 from preproc.data.order import BatchOrder, Shuffle, checked_count
 from preproc.data.progress import Position
 from preproc.data.signature import UNKNOWN, source_specs
@@ -36,7 +35,8 @@ class TableAdapter(Adapter):
     Args:
         source: A Hugging Face `Dataset` or `IterableDataset`, an Arrow table, a pandas or polars frame, a dict
             of columns, Parquet (a file, folder, pattern or URI, or a list of them), or a Ray `Dataset` or shard.
-        columns: The inputs. A name gives an array, a list gives a dict, and `None` all that are no labels.
+        columns: The inputs. A name gives an array, a list a dict, a tuple a tuple, and `None` a dict of all
+            that are no labels or weights.
         label_cols: The labels, likewise.
         batch_size: The rows in a batch.
         shuffle: `True` draws a new order each epoch: of all rows, or for a stream, within a buffer.
@@ -96,7 +96,10 @@ class TableAdapter(Adapter):
         if class_weight is not None and label_cols is None and not (transform or collate_fn):
             raise ValueError("`class_weight` needs labels, but there are no `label_cols`.")
         self._table, self._kind = open_table(source), type(source).__name__
-        self._columns, self._labels, self._weights = columns, label_cols or None, weight_col or None
+        self._columns = columns
+        self._labels, self._weights = (
+            names if _listed(names) else None for names in (label_cols, weight_col)
+        )
         self._collate = None if collate_fn is None else Transform(collate_fn, "collate_fn", collate_fn_args)
         self._runs_ahead |= collate_fn is not None
         self._read_columns, self._fill_value, self._bucket_by = read_columns, fill_value, bucket_by_length
@@ -238,6 +241,8 @@ def _listed(names: Any) -> list[Any]:
 def _picked(columns: Mapping[Any, Any], names: Any) -> Any:
     if names is None:
         return None
+    if isinstance(names, tuple):
+        return tuple(columns[name] for name in names)
     return columns[names] if isinstance(names, (str, int)) else {name: columns[name] for name in names}
 
 
@@ -253,7 +258,7 @@ def _rows_of(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
     """A dict of Python values for each row."""
     lists = []
     for name, column in columns.items():
-        values = _rows_of(column) if isinstance(column, dict) else to_backend(column, name, "numpy")
+        values = _rows_of(column) if isinstance(column, dict) else for_python(column, name)
         lists.append(values if isinstance(values, list) else values.tolist())
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 

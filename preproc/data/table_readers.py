@@ -51,7 +51,7 @@ class WindowReader:
         self._table, self._fills, self._bucket_by, self._buffer_rows = table, fills, bucket_by, buffer_rows
         self._widths = {column: table.widths(column, fill, measure) for column, fill in fills.items()}
         self.rows = table.rows
-        self.sources = self._sources(table.schema().empty_table(), None)
+        self.sources = self._sources(sys.modules["pyarrow"].Table.from_batches([], table.schema()), None)
         if not isinstance(bucket_by, (bool, str, type(None))):
             raise ValueError("`bucket_by_length` must be True or the name of a column for a stream.")
         bucket_lengths(self.sources, bucket_by, 0)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from preproc.arrays.frameworks import is_instance
-from preproc.data.arrow_columns import Widths, declared_widths
+from preproc.data.arrow_columns import Widths, declared_widths, measured_widths
+from preproc.data.nulls import without_nulls
 
 Blocks = Iterator[tuple[Any, int]]
 """Arrow tables, each with the number that its first row has in the whole source."""
@@ -26,6 +27,8 @@ class TableStream:
     # How many rows are mixed by default. A slow source must make that many before the first batch.
     default_buffer = 10_000
     is_shard = False
+    # Whether a pass only reads, and runs none of the user's code.
+    _is_stored = False
     _schema: Any = None
 
     def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
@@ -52,7 +55,14 @@ class TableStream:
 
     def widths(self, column: str, fill: Any, measure: bool) -> Widths:
         """What is certain about the lengths of a column's lists. With `measure`, it may read the column."""
-        return declared_widths(self.schema().field(column).type)
+        kind, name = self.schema().field(column).type, column_name(column)
+        if not (measure and self._is_stored):
+            return declared_widths(kind)
+        arrays = (
+            without_nulls(table.column(0).chunks, name, fill, numbers=range(first, first + len(table)))
+            for table, first in self.blocks([column], 0, None)
+        )
+        return measured_widths(kind, chain.from_iterable(arrays))
 
     def blocks(self, columns: list[str], epoch: int, random: np.random.RandomState | None) -> Blocks:
         """One pass. With `random`, the source may give its parts in another order in each epoch."""
@@ -103,6 +113,8 @@ class DatasetsStream(TableStream):
 class ArrowDatasetStream(TableStream):
     """A `pyarrow.dataset.Dataset`, of any file format, with its filter."""
 
+    _is_stored = True
+
     def __init__(self, dataset: Any) -> None:
         self._dataset, self._schema, self.rows = dataset, dataset.schema, dataset.count_rows()
 
@@ -118,6 +130,7 @@ class RayStream(TableStream):
         self._source = source
         self._begun: Iterator[Any] | None = None
         self.is_shard = is_instance(source, "ray.data", "DataIterator")
+        self._is_stored = is_instance(source, "ray.data.dataset", "MaterializedDataset")
         schema, self.rows = _known_to_ray(source)
         # A schema of pandas blocks does not say which Arrow types its objects will have.
         if isinstance(schema := getattr(schema, "base_schema", None), sys.modules["pyarrow"].Schema):
@@ -135,8 +148,7 @@ class RayStream(TableStream):
         if begun:
             return begun
         if not self.is_shard:
-            is_lazy = not is_instance(source, "ray.data.dataset", "MaterializedDataset")
-            if is_lazy and columns and set(columns) != set(self.names()):
+            if not self._is_stored and columns and set(columns) != set(self.names()):
                 source = source.select_columns(columns)  # Ray pushes this down to the files.
             source = _in_order(source)
         return iter(source.iter_batches(batch_size=None, batch_format="pyarrow"))

@@ -88,8 +88,10 @@ class Columns:
             return arrow_source(arrow, name, fill=fill)
         if len(missing := _missing_rows(column)) and fill is None:
             raise missing_value(name, missing[0])
-        if fill is not None and (len(missing) or str(getattr(column, "dtype", "object")) == "object"):
-            arrow = require("pyarrow", "`fill_value`").array(column, from_pandas=True)
+        # Among objects, only Arrow reads dicts as a struct, and fills the nulls within lists.
+        has_objects = str(getattr(column, "dtype", "object")) == "object"
+        if len(missing) or (has_objects and (fill is not None or isinstance(next(iter(column), None), dict))):
+            arrow = require("pyarrow", f"Reading `{name}`").array(column, from_pandas=True)
             return arrow_source(arrow, name, fill=fill)
         return array_source(column, name)
 

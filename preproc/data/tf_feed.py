@@ -22,7 +22,7 @@ from preproc.data.signature import by_spec, fitted, ragged_levels
 from preproc.data.sparse import Sparse
 from preproc.decorator.tf_internals import skip_autograph
 
-# Chunks start at one batch and double up to these limits, which bound the memory and the wait for a batch.
+# Chunks start at one batch and grow to these limits, which bound the memory and the wait for a batch.
 MAX_CHUNK_BATCHES = 256
 MAX_CHUNK_BYTES = 2 << 20
 MAX_CHUNK_SECONDS = 0.05
@@ -79,7 +79,10 @@ def _tensor(tf: Any, spec: Any, parts: Iterator[Any]) -> Any:
     if isinstance(spec, tf.SparseTensorSpec):
         indices, values, shape = itertools.islice(parts, 3)
         # A sparse tensor's static shape is whatever is constant in its `dense_shape`.
-        sizes = [shape[axis] if size is None else np.int64(size) for axis, size in enumerate(spec.shape)]
+        sizes = [
+            shape[axis] if size is None else tf.constant(size, tf.int64)
+            for axis, size in enumerate(spec.shape)
+        ]
         return tf.SparseTensor(indices, values, tf.stack(sizes))
     *splits, values = itertools.islice(parts, getattr(spec, "ragged_rank", 0) + 1)
     for level in reversed(splits):
@@ -175,7 +178,7 @@ def _chunks(batches: Iterator[Batch], join: Callable[[list[Batch]], Any]) -> Ite
             sum(map(len, part)) if part.dtype.hasobject and part.ndim == 1 else part.nbytes
             for part in joined[0]
         )
-        limit = max(1, min(2 * limit, MAX_CHUNK_BATCHES, count * MAX_CHUNK_BYTES // (size + 1)))
+        limit = max(1, min(4 * limit, MAX_CHUNK_BATCHES, count * MAX_CHUNK_BYTES // (size + 1)))
         yield count, joined
 
 
@@ -196,20 +199,51 @@ class _Counter:
         progress.read_step = lambda: int(steps.lookup(tf.constant(serial)))
         return serial
 
-    def deliver(self, dataset: Any, length: int | None, finish: Callable[[Any], Any]) -> Any:
-        """Maps elements `(serial, (step, batch))` to `finish(batch)`, as the last thing before the consumer."""
+    def count(self, serial: Any, step: Any) -> None:
+        """Notes, in the graph, that the consumer of a pass is getting a batch."""
+        self._steps.insert(serial, step)
 
-        @skip_autograph
-        def deliver(serial: Any, numbered: Any) -> Any:
-            self._steps.insert(serial, numbered[0])
-            return finish(numbered[1])
 
-        options = self._tf.data.Options()
-        options.experimental_optimization.inject_prefetch = (
-            False  # It would count batches that nobody has had.
+def _mapped_in_place(tf: Any, dataset: Any, function: Callable[..., Any]) -> Any:
+    """`dataset.map(function)` on the consumer's own thread, for elements of dense tensors.
+
+    `map` hands each call to a pool and waits, which doubles the cost of a batch. Only the raw op can be told
+    not to, and it passes a ragged or sparse tensor as one variant.
+    """
+    given, made = dataset.element_spec, []
+
+    def encoded(tensor: Any) -> Any:
+        if isinstance(tensor, tf.RaggedTensor):
+            return tf.raw_ops.RaggedTensorToVariant(
+                rt_nested_splits=tensor.nested_row_splits,
+                rt_dense_values=tensor.flat_values,
+                batched_input=False,
+            )
+        return (
+            tf.io.serialize_sparse(tensor, out_type=tf.variant)
+            if isinstance(tensor, tf.SparseTensor)
+            else tensor
         )
-        dataset = dataset if length is None else _with_length(self._tf, dataset, length)
-        return dataset.map(deliver).with_options(options)
+
+    def flat_function(*tensors: Any) -> list[Any]:
+        result = function(*tf.nest.pack_sequence_as(given, tensors))
+        made.append(tf.nest.map_structure(tf.type_spec_from_value, result))
+        return list(map(encoded, tf.nest.flatten(result)))
+
+    traced = tf.function(flat_function, autograph=False).get_concrete_function(*tf.nest.flatten(given))
+    traced.add_to_graph()
+    variant = tf.raw_ops.MapDataset(
+        input_dataset=tf.data.experimental.to_variant(dataset),
+        other_arguments=traced.captured_inputs,
+        f=traced,
+        output_types=[tensor.dtype for tensor in traced.outputs],
+        output_shapes=[None if tensor.dtype == tf.variant else tensor.shape for tensor in traced.outputs],
+        use_inter_op_parallelism=False,
+        preserve_cardinality=True,
+    )
+    mapped = tf.data.experimental.from_variant(variant, made[-1])
+    mapped.made_of = dataset, traced  # TF forgets a callback or a function once Python has let go of it.
+    return mapped
 
 
 def tf_dataset(
@@ -229,13 +263,19 @@ def tf_dataset(
 
     @skip_autograph
     def spread(serial: Any, steps: Any, joined: Any, cuts: Any) -> Any:
-        batches = data.zip(data.from_tensors(joined).repeat(), data.from_tensor_slices(cuts))
-        return data.zip(data.from_tensors(serial).repeat(), (data.from_tensor_slices(steps), batches))
+        return data.zip(data.from_tensors((serial, joined)).repeat(), data.from_tensor_slices((steps, cuts)))
+
+    def deliver(chunk: Any, batch: Any) -> Any:
+        counter.count(chunk[0], batch[0])
+        return pack(*chunker.cut(chunk[1], batch[1]))
 
     specs = tf.TensorSpec([], tf.int64), tf.TensorSpec([None], tf.int64), *chunker.specs()
     chunks = data.from_generator(generate, output_signature=specs)
     batches = (chunks.prefetch(1) if prefetch else chunks).flat_map(spread)
-    return counter.deliver(batches, length, lambda batch: pack(*chunker.cut(*batch)))
+    # TF would tune and rewrite the pipeline at the start of each epoch, and make it read ahead of the count.
+    options = tf.data.Options()
+    options.autotune.enabled = options.experimental_optimization.apply_default_optimizations = False
+    return _mapped_in_place(tf, _with_length(batches, length), deliver).with_options(options)
 
 
 def counted_dataset(tf: Any, begin: Begin, source: Any, pack: Callable[..., Any]) -> Any:
@@ -249,24 +289,24 @@ def counted_dataset(tf: Any, begin: Begin, source: Any, pack: Callable[..., Any]
 
     @skip_autograph
     def rest(serial: Any, step: Any) -> Any:
-        return data.zip(data.from_tensors(serial).repeat(), source.enumerate(1).skip(step))
+        return data.zip(data.from_tensors(serial).repeat(), source.enumerate(1).skip(step).prefetch(1))
 
-    batches = data.from_generator(generate, output_signature=(tf.TensorSpec([], tf.int64),) * 2).flat_map(
-        rest
-    )
+    @skip_autograph
+    def deliver(serial: Any, numbered: Any) -> Any:
+        counter.count(serial, numbered[0])
+        return pack(*unpacked(numbered[1]))
+
+    passes = data.from_generator(generate, output_signature=(tf.TensorSpec([], tf.int64),) * 2)
+    batches = passes.flat_map(rest).with_options(source.options())
     known = None if length == tf.data.UNKNOWN_CARDINALITY else length
-    return counter.deliver(
-        batches.with_options(source.options()), known, lambda batch: pack(*unpacked(batch))
-    )
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False  # It would read ahead of the count.
+    return _with_length(batches, known).map(deliver).with_options(options)
 
 
-def _with_length(tf: Any, dataset: Any, length: int) -> Any:
+def _with_length(dataset: Any, length: int | None) -> Any:
     """Tells TF the length. `assert_cardinality` would fail a resumed pass, which is shorter.
 
-    A choice among datasets counts as endless if one of them is, yet stops with the one that is chosen.
+    An empty dataset that is repeated for ever counts as endless, yet ends at once.
     """
-    always_first = tf.data.Dataset.from_tensors(np.int64(0)).repeat()
-    choice = tf.data.Dataset.choose_from_datasets(
-        [dataset, dataset.repeat()], always_first, stop_on_empty_dataset=True
-    )
-    return choice.take(length)
+    return dataset if length is None else dataset.concatenate(dataset.take(0).repeat()).take(length)

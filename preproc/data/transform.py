@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from preproc.arrays.outputs import to_backend
 from preproc.arrays.structure import Labelled, map_named
-from preproc.data.batches import Batch, accelerator_framework, count_rows, taken_in, unpacked
+from preproc.data.batches import Batch, accelerator_framework, count_rows, for_python, taken_in, unpacked
 from preproc.data.signature import UNKNOWN, traced_specs
-from preproc.data.sparse import SPARSE_CONVERTERS, Sparse
+from preproc.data.sparse import Sparse
 from preproc.data.weights import multiplied
 from preproc.decorator.context import Examples, inside
 from preproc.decorator.function import is_step
@@ -42,11 +41,8 @@ class BatchFunction:
         return result if isinstance(self.function, Step) else taken_in(result, f"{self.name}(x)", copy=True)
 
     def _argument(self, value: Any, name: str) -> Any:
-        if isinstance(value, Sparse):
-            return SPARSE_CONVERTERS["numpy"](value, name)
-        if self.is_step or isinstance(value, list) or accelerator_framework(value):
-            return value
-        return to_backend(value, name, "numpy")
+        is_ready = self.is_step or isinstance(value, list) or accelerator_framework(value)
+        return value if is_ready and not isinstance(value, Sparse) else for_python(value, name)
 
     def specs(self, tf: Any, given: Any) -> Any:
         """The TF specs of the result for inputs of the `given` specs, or `UNKNOWN`."""
@@ -92,6 +88,6 @@ class Transform(BatchFunction):
             )
         # A built-in step marks its labels. From a user's function, a tuple is read as Keras would read it.
         is_plain_tuple = (
-            type(result) is tuple and len(result) in (2, 3) and not isinstance(self.function, Step)
+            type(result) is tuple and 1 <= len(result) <= 3 and not isinstance(self.function, Step)
         )
         return isinstance(result, Labelled) or (is_plain_tuple and y is None)

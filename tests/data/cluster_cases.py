@@ -16,6 +16,7 @@ from tests.conformance import plain
 from tests.data.loopback import is_isolated
 from tests.data.samples import as_lists, flat, read
 from tests.data.tables import COLUMNS, ROWS
+from tests.pages import run_page
 
 ROOT = Path(__file__).parents[2]
 IN_ORDER = {"batch_size": 4, "shuffle": False}
@@ -28,7 +29,6 @@ def no_network():
 
 @pytest.fixture(scope="module")
 def ray(no_network):
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["KERAS_BACKEND"] = "tensorflow"  # Workers inherit it, and must not act on it.
     import ray
 
@@ -95,6 +95,11 @@ def test_tensor_columns(ray):
     assert batch == [array.tolist() for array in uneven]
 
 
+def test_lists_are_measured_only_where_that_runs_nothing(dataset):
+    assert isinstance(next(iter(TableAdapter(dataset, "pair", **IN_ORDER))), np.ndarray)
+    assert isinstance(next(iter(TableAdapter(dataset.limit(4), "pair", **IN_ORDER))), list)
+
+
 @pytest.mark.parametrize("mapped", [False, True])
 def test_shards(mapped, dataset, tmp_path):
     import tensorflow as tf
@@ -123,7 +128,7 @@ def test_the_shard_of_a_ray_train_worker(ray, dataset, tmp_path):
 
     DataParallelTrainer(
         train,
-        scaling_config=ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0}),
+        scaling_config=ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.25}),
         run_config=RunConfig(storage_path=str(tmp_path)),
         datasets={"train": dataset.limit(22)},
     ).fit()
@@ -146,7 +151,7 @@ def test_steps_in_map_batches(ray, tokenizer):
     def report(batch):
         tokenizer(batch["text"])
         kept = vars(preproc).setdefault("seen_in_this_worker", [])  # So that no address is used twice.
-        kept.append(tokenizer._engine)
+        kept.append(tokenizer._forms.engine)
         return {
             "worker": [os.getpid()],
             "engine": [id(kept[-1])],
@@ -167,6 +172,10 @@ def test_the_example(ray, tmp_path, monkeypatch, capsys):
     runpy.run_path(str(ROOT / "examples" / "ray_corpus.py"), run_name="__main__")
     losses = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines() if "loss" in line]
     assert list((tmp_path / "packed").glob("*.parquet")) and losses[-1] < losses[0]
+
+
+def test_the_manuals_page(ray, tmp_path):
+    run_page(ROOT / "docs" / "scaling.md", tmp_path)
 
 
 _SERVICE_WORKER = """

@@ -1,13 +1,13 @@
-"""Runs tests that start servers in a network namespace whose only interface is the loopback."""
+"""Runs a command that starts servers in a network namespace whose only interface is the loopback.
+
+unshare -rn python tests/data/loopback.py COMMAND...
+"""
 
 import fcntl
-import shutil
+import os
 import socket
 import struct
-import subprocess
 import sys
-
-import pytest
 
 # From <linux/sockios.h> and <net/if.h>.
 _GET_FLAGS, _SET_FLAGS, _UP, _REQUEST = 0x8913, 0x8914, 1, "16sH22x"
@@ -23,17 +23,14 @@ def is_isolated():
     return True
 
 
-def run_isolated(*arguments):
-    """Runs pytest in a child process that can reach nothing but itself, and fails if it does."""
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode:
-        pytest.skip("This system gives no network namespace (`unshare -rn`), and servers start only in one.")
-    command = ["unshare", "-rn", sys.executable, __file__, "-q", "-p", "no:cacheprovider", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert result.returncode == 0, result.stdout + result.stderr
+def isolated(*command):
+    """The same command, run so that it can reach nothing but itself."""
+    return ["unshare", "-rn", sys.executable, "-P", __file__, *command]
 
 
 if __name__ == "__main__":
-    sys.path.pop(0)  # This folder, whose modules would hide packages of the same name.
+    if not is_isolated():
+        sys.exit("This has a network. Start it with `unshare -rn`.")
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SET_FLAGS, struct.pack(_REQUEST, b"lo", _UP))
-    sys.exit(pytest.main(sys.argv[1:]))
+    os.execvpe(sys.argv[1], sys.argv[1:], os.environ | {"RAY_USAGE_STATS_ENABLED": "0"})

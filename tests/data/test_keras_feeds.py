@@ -126,7 +126,23 @@ def test_batches_whose_width_changes_and_several_inputs_with_no_labels():
     before = model.evaluate(feed, verbose=0)
     model.fit(feed, validation_data=feed, verbose=0)
     assert model.evaluate(feed, verbose=0) < before
-    assert model.predict(ArrayAdapter(x, batch_size=2, transform=pad).for_keras(), verbose=0).shape == (6, 1)
+    for unlabelled in (
+        ArrayAdapter(x, batch_size=2, transform=lambda x: (pad(x),)),  # Or the second would be the labels.
+        ArrayAdapter((np.ones((6, 3), "int32"), x[1]), batch_size=2),
+    ):
+        assert model.predict(unlabelled.for_keras(), verbose=0).shape == (6, 1)
+
+
+def test_several_outputs_with_weights():
+    import keras
+
+    x = keras.Input((1,))
+    model = keras.Model(x, {"a": x * 0, "b": x * 0})
+    model.compile("sgd", {"a": "mse", "b": "mse"})
+    arrays = np.ones((2, 1)), {"a": np.ones(2), "b": np.ones(2)}, np.array([1.0, 3.0])
+    for class_weight, loss in ((None, 4), ({"a": {1: 10}}, 22)):
+        feed = ArrayAdapter(*arrays, class_weight=class_weight).for_keras()
+        assert model.evaluate(feed, verbose=0, return_dict=True)["loss"] == pytest.approx(loss)
 
 
 @pytest.mark.parametrize(

@@ -213,3 +213,40 @@ def test_a_datasets_own_transform_is_applied():
     assert a == b and len(a) == 2
     with pytest.raises(TypeError, match="splits"):
         TableAdapter(datasets.DatasetDict(train=dataset), "n", **IN_ORDER)
+
+
+@pytest.mark.needs("pandas", "pyarrow")
+def test_columns_by_number_in_a_tuple_and_of_dicts():
+    import pandas as pd
+
+    frame = pd.DataFrame({0: [1], 1: [2], 2: [{"a": 3}]})
+    assert read(TableAdapter(frame, (1, 2), 0, **IN_ORDER)) == [(([2], {"a": [3]}), [1])]
+
+
+@pytest.mark.parametrize("name", tables("pandas", "dict"))
+def test_a_binary_column_stays_bytes(name, tmp_path):
+    rows = [b"\xff\x00", b"text"]
+    source = build(name, tmp_path, {"image": rows})
+    assert list(TableAdapter(source, "image", **IN_ORDER)) == [rows]
+    sizes = TableAdapter(
+        source, "image", collate_fn=lambda rows: [row["image"][0] for row in rows], **IN_ORDER
+    )
+    assert read(sizes) == [[255, ord("t")]]
+
+
+def test_dates_are_refused_by_name_unless_a_transform_makes_numbers_of_them(backend):
+    source = {"day": np.array(["1970-01-03"], "datetime64[D]")}
+    assert read(TableAdapter(source, "day", transform=lambda day: day.astype(int), **IN_ORDER), backend) == [
+        [2]
+    ]
+    if backend != "numpy":
+        with pytest.raises(TypeError, match=r"x\['day'\]` has the dtype datetime64"):
+            read(TableAdapter(source, ["day"], **IN_ORDER), backend)
+
+
+@pytest.mark.needs("datasets")
+def test_only_selected_rows_count_for_a_lists_length_even_if_they_repeat():
+    import datasets
+
+    dataset = datasets.Dataset.from_dict({"ids": [[1, 2], [3, 4], [5]]}).select([1, 0, 0])
+    assert next(iter(TableAdapter(dataset, "ids", **IN_ORDER))).tolist() == [[3, 4], [1, 2], [1, 2]]

@@ -81,7 +81,7 @@ def prepare(text):
 if sys.argv[3] == "1":
     prepare(["used before"])
 dataset = datasets.load_from_disk(sys.argv[2])
-for step in (preproc.MaskedLMPreprocessor(tokenizer, 8, seed=0), prepare):
+for step in (preproc.MaskedLMPreprocessor(tokenizer, 8, seed=0, keys="transformers"), prepare):
     print(dataset.map(step, input_columns="text", batched=True).cache_files)
 print(dataset.map(preproc.on_columns(tokenizer, "text"), batched=True).cache_files)
 print(dataset.map(preproc.on_columns(preproc.load_tokenizer(sys.argv[1], sequence_length=4), "text"), batched=True).cache_files)

@@ -120,3 +120,11 @@ def test_bad_files_are_refused_by_name(tmp_path):
     ):
         with pytest.raises((OSError, ValueError), match=message):
             rows(source, shuffle=True)
+
+
+def test_a_tensor_column(tmp_path):
+    import pyarrow as pa
+
+    tensors = np.arange(12.0).reshape(2, 2, 3)
+    path = write(tmp_path / "a.parquet", n=pa.FixedShapeTensorArray.from_numpy_ndarray(tensors))
+    assert sorted(rows(path, shuffle=True)) == tensors.tolist()

@@ -1,6 +1,8 @@
 """Adapters as `tf.data`: signatures, length, memory and distribution."""
 
+import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -112,3 +114,23 @@ def test_under_a_strategy_and_a_shard_is_not_sharded_again():
     assert dataset.options().experimental_distribute.auto_shard_policy == policies.DATA
     shard = ArrayAdapter(np.arange(6), shard=(0, 2)).as_tf_dataset()
     assert shard.options().experimental_distribute.auto_shard_policy == policies.OFF
+
+
+@pytest.mark.needs("scipy")
+def test_a_sparse_batch_can_have_a_wholly_static_shape():
+    import scipy.sparse
+
+    dataset = ArrayAdapter(scipy.sparse.eye_array(5), batch_size=2, drop_remainder=True).as_tf_dataset()
+    assert dataset.element_spec.shape == (2, 5)
+    assert [batch.indices.numpy()[:, 1].tolist() for batch in dataset] == [[0, 1], [2, 3]]
+
+
+def test_a_dropped_iterator_stops_reading_and_lets_the_source_go():
+    source = np.arange(100_000)
+    alive, batches = weakref.ref(source), iter(ArrayAdapter(source, transform=np.negative).as_tf_dataset())
+    del source
+    gc.collect()
+    assert next(batches)[1] == -1
+    del batches
+    gc.collect()
+    assert alive() is None
