@@ -30,7 +30,7 @@ class Forms:
     """Nothing here is imported or compiled before it is used."""
 
     def __init__(self, spec: Spec, specials: bool) -> None:
-        # Weak, as a cycle would keep the tables of a dropped tokenizer until the next full garbage collection.
+        # Weak, as a cycle would keep a dropped tokenizer's tables until the next full garbage collection.
         self._owner, self._specials = weakref.ref(spec), specials
 
     @property

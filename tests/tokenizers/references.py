@@ -15,7 +15,9 @@ class HuggingFace:
         file = json.loads(path.read_text("utf-8"))
         if not specials:
             _hide_special_tokens(file)
-        self._encoder = tokenizers.Tokenizer.from_str(json.dumps(file))
+        self._encoder = tokenizers.Tokenizer.from_str(
+            json.dumps(file | {"padding": None, "truncation": None})
+        )
         self._encoder.encode_special_tokens = not specials
         self._decoder = tokenizers.Tokenizer.from_file(str(path))
 
@@ -67,7 +69,7 @@ def reference(name, specials=False):
 
 
 def differences(name, texts, specials=False):
-    """The texts whose ids, offsets or decoded text are not the reference's, and the number of Unigram ties."""
+    """The texts whose ids, offsets or decoded text are not the reference's, and how many Unigram ties."""
     tokenizer, theirs = zoo.load(name, special_tokens_in_strings=specials), reference(name, specials)
     ids, tracked = tokenizer(texts), tokenizer.tokenize_with_offsets(texts)
     wrong, ties = [], 0

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from preproc.tokenizers.readers.companions import Find, read_config, with_added_tokens
 from preproc.tokenizers.readers.files import FilePath, blaming, read_bytes, read_json
 from preproc.tokenizers.readers.plain import byte_pair_spec, word_piece_spec
 from preproc.tokenizers.readers.sentencepiece_model import sentencepiece_spec
@@ -27,9 +28,6 @@ _BERT_CONFIG = {
     "strip_accents": "strip_accents",
     "tokenize_chinese_chars": "split_on_cjk",
 }
-
-Find = Callable[[str], Path | None]
-"""Gives the path of one of the tokenizer's files by name, or `None` if it has no such file."""
 
 
 def read_spec(
@@ -55,8 +53,9 @@ def read_spec(
     if main is None and path.is_dir() and len(models := list(path.glob("*.model"))) == 1:
         main = models[0]
     if main is None:
+        remedy = "" if path.is_dir() else " Check the name, and pass `token` if it is private or gated."
         raise FileNotFoundError(
-            f"{source} has no tokenizer to read: it shows none of {', '.join(_MAIN_FILES)}."
+            f"{source} has no tokenizer: it shows none of {', '.join(_MAIN_FILES)}.{remedy}"
         )
     return _read(main, find, options)
 
@@ -110,25 +109,19 @@ def _read(path: Path, find: Find, options: dict[str, Any]) -> Spec:
     suffix = path.suffix.lower()
     if suffix in (".model", ".spm"):
         return _call(sentencepiece_spec, path, [read_bytes(path)], options)
-    if suffix == ".txt":
-        config = _config(find)
-        defaults = {option: config[key] for key, option in _BERT_CONFIG.items() if key in config}
-        return _call(word_piece_spec, path, [path], defaults | options)
-    if suffix != ".json":
+    if suffix not in (".txt", ".json"):
         raise ValueError(f"Cannot tell the format of {path}. Its name must end in .json, .model or .txt.")
-    if path.name == "vocab.json" and (merges := find("merges.txt")):
-        defaults = {"add_prefix_space": _config(find).get("add_prefix_space", False)}
-        return _call(byte_pair_spec, path, [path, merges], defaults | options)
-    return _call(json_spec, path, [read_json(path), _config(find)], options)
-
-
-def _config(find: Find) -> dict[str, Any]:
-    """What transformers keeps beside a tokenizer."""
-    config: dict[str, Any] = {}
-    for path in filter(None, map(find, ("special_tokens_map.json", "tokenizer_config.json"))):
-        with blaming(path):
-            config |= {key: value for key, value in read_json(path).items() if value is not None}
-    return config
+    config = read_config(find)
+    if suffix == ".txt":
+        defaults = {option: config[key] for key, option in _BERT_CONFIG.items() if key in config}
+        spec = _call(word_piece_spec, path, [path], defaults | options)
+    elif path.name == "vocab.json" and (merges := find("merges.txt")):
+        defaults = {"add_prefix_space": config.get("add_prefix_space", False)}
+        spec = _call(byte_pair_spec, path, [path, merges], defaults | options)
+    else:
+        return _call(json_spec, path, [read_json(path), config], options)
+    with blaming(path):
+        return with_added_tokens(spec, config, find)
 
 
 def _call(reader: Callable[..., Spec], path: Path, inputs: list[Any], options: dict[str, Any]) -> Spec:

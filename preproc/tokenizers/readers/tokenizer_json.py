@@ -6,6 +6,7 @@ from typing import Any
 
 from preproc.tokenizers import spec as parts
 from preproc.tokenizers.readers import json_stages
+from preproc.tokenizers.readers.companions import added_token
 from preproc.tokenizers.readers.files import Unsupported
 from preproc.tokenizers.readers.json_stages import Json, flattened
 from preproc.tokenizers.readers.plain import roberta_template
@@ -14,7 +15,6 @@ from preproc.tokenizers.spec import SCORE_SCALE, AddedToken, Spec, Template
 from preproc.tokenizers.validation import validated
 
 UNKNOWN_PENALTY = 10 * SCORE_SCALE
-_FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
 
 
 def json_spec(file: Json, config: Mapping[str, Any], *, add_prefix_space: bool | None = None) -> Spec:
@@ -101,7 +101,7 @@ def _add_tokens(entries: list[Json], tokens: list[str], ids: dict[str, int]) -> 
                 raise Unsupported("added tokens on a vocabulary with unused ids")
             ids[content] = len(tokens)
             tokens.append(content)
-        added[content] = AddedToken(ids[content], **{flag: entry[flag] for flag in _FLAGS})
+        added[content] = added_token(ids[content], entry)
     return tuple(added.values())
 
 

@@ -78,6 +78,26 @@ def test_a_name_on_the_hub():
     assert tokenizer.tokenize(["hi you", "hi"]) == [[7632, 2017], [7632]]
 
 
+@pytest.mark.parametrize("older", [False, True])
+def test_tokens_that_were_added_to_a_plain_vocabulary(tmp_path, older):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\n<\n")
+    config, ids = {"pad_token": "<p>"}, {"newword": 3, "<p>": 4}
+    if older:
+        (tmp_path / "added_tokens.json").write_text(json.dumps(ids))
+    else:
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip"), False)
+        config["added_tokens_decoder"] = {
+            index: {"content": text, "special": index == 4, "normalized": index == 3, **flags}
+            for text, index in ids.items()
+        }
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    tokenizer = preproc.load_tokenizer(tmp_path, sequence_length=6)
+    assert tokenizer(["aNewWord <p>"]).tolist() == [[1, 3, 2, 0, 0, 4]]
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\nb\nc\n")
+    with pytest.raises(ValueError, match="both have the id 3"):
+        preproc.load_tokenizer(tmp_path)
+
+
 def test_code_in_a_folder_is_never_run(tmp_path):
     (tmp_path / "vocab.txt").write_text("[UNK]\nA\n")
     (tmp_path / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
