@@ -1,9 +1,15 @@
-"""What the decorator and the Keras wrapper add to a call, beside KerasHub's, and the time to import."""
+"""What the decorator and the Keras wrapper add to a call, beside KerasHub's, and the time to import.
+
+Each body returns its input, so all the time is the decorator's. For lists, the limit is unpickling the result.
+"""
 
 import os
+import pickle
 import subprocess
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,79 +19,83 @@ from benchmarks.harness import LIMIT, OURS, Row, race
 
 ENVIRONMENT = "kerashub"
 
-_RESULT = np.zeros((32, 128), np.int32)
+_IDS = np.zeros((32, 128), np.int32)
 
 
 def rows(corpus: Corpus) -> Iterator[Row]:
-    yield Row(
-        "import preproc",
-        race({OURS: lambda _: _python("import preproc"), LIMIT: lambda _: _python("import numpy")}, range(6)),
-    )
+    imports = {OURS: lambda _: _python("import preproc"), LIMIT: lambda _: _python("import numpy")}
+    yield Row("start Python and import preproc", race(imports, range(8)))
     bare = float(_python("import benchmarks.decorator as suite; print(suite.overhead())"))
-    yield Row("decorator's own time, no framework loaded", {OURS: bare})
-    yield from _tensorflow_bodies(next(iter(corpus.values())))
+    yield Row("decorator's own time, portable body, no framework loaded", {OURS: bare})
+
+    import tensorflow as tf
+
     with preproc.use_backend("numpy"):
-        loaded = overhead()
-    yield Row("decorator's own time, TensorFlow loaded", {OURS: loaded})
+        portable = overhead()
+    with preproc.use_backend("tensorflow"):
+        on_tensors = overhead("tensorflow", tf.constant(_IDS))
+    yield Row("decorator's own time, portable body, TensorFlow loaded", {OURS: portable})
+    yield Row("decorator's own time, TF body on a tensor", {OURS: on_tensors})
+    yield from _on_lists(next(iter(corpus.values()))[:4096])
 
 
 def _python(code: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "KERAS_BACKEND"}
-    return subprocess.run(
-        [sys.executable, "-c", code], env=environment, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    """Runs `code` as an installed program would run: with no backend chosen, and with cached bytecode."""
+    unset = ("KERAS_BACKEND", "PYTHONDONTWRITEBYTECODE")
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
+    return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
 
 
-def overhead() -> float:
+def _call(self: object, x: Any) -> Any:
+    return x
+
+
+def overhead(written_in: Any = "portable", array: Any = _IDS) -> float:
     """The seconds that the decorator adds to a call with one array in and one out."""
 
-    def body(ids: np.ndarray) -> np.ndarray:
-        return _RESULT
+    def body(ids: Any) -> Any:
+        return ids
 
-    step = preproc.tf_preprocessing_function(body, written_in="portable")
-    seconds = race({OURS: step, LIMIT: body}, [_RESULT] * 50_000, rounds=50)
+    step = preproc.tf_preprocessing_function(body, written_in=written_in)
+    seconds = race({OURS: step, LIMIT: body}, [array] * 50_000, rounds=50)
     return seconds[OURS] - seconds[LIMIT]
 
 
-def _tensorflow_bodies(texts: list[str]) -> Iterator[Row]:
-    import keras
+def _instance(base: type, decorator: Callable[..., Any]) -> Any:
+    return type("Echo", (base,), {"__call__" if base is object else "call": decorator(_call)})()
+
+
+def _on_lists(texts: list[str]) -> Iterator[Row]:
     from keras_hub.src.layers.preprocessing.preprocessing_layer import PreprocessingLayer
     from keras_hub.src.utils.tensor_utils import preprocessing_function
 
-    # The body does nothing, so that all the time is the decorator's.
-    def call(self: object, x: object) -> object:
-        return x
-
-    def contenders(ours: type, theirs: type) -> dict[str, object]:
-        return {
-            OURS: type(
-                "Ours",
-                (ours,),
-                {"__call__" if ours is object else "call": preproc.tf_preprocessing_function(call)},
-            )(),
-            "KerasHub": type(
-                "Theirs",
-                (theirs,),
-                {"__call__" if theirs is object else "call": preprocessing_function(call)},
-            )(),
-        }
-
-    def as_lists(result: object) -> object:
-        return result if isinstance(result, list) else keras.ops.convert_to_numpy(result).tolist()
-
-    functions, layers = (
-        contenders(object, object),
-        contenders(preproc.layers.PreprocessingLayer, PreprocessingLayer),
-    )
-    ids = [[hash(word) % 30_000 for word in text.split()] for text in texts[:4096]]
-    cases = [
+    functions = {
+        OURS: _instance(object, preproc.tf_preprocessing_function),
+        "KerasHub": _instance(object, preprocessing_function),
+    }
+    layers = {
+        OURS: _instance(preproc.layers.PreprocessingLayer, preproc.tf_preprocessing_function),
+        "KerasHub": _instance(PreprocessingLayer, preprocessing_function),
+    }
+    words = [text.split() for text in texts]
+    ids = [[zlib.crc32(word.encode()) % 30_000 for word in row] for row in words]
+    even = [(row * 50)[:50] for row in ids if row]
+    for name, steps, examples, size, goal in [
         ("ragged lists of ids", functions, ids, 32, 10),
         ("ragged lists of ids", functions, ids, 1024, 10),
-        ("ragged lists of words", functions, [text.split() for text in texts[:4096]], 32, 10),
-        ("equally long lists of ids", functions, [(row * 50)[:50] for row in ids if row], 32, 10),
-        ("a list of texts", functions, texts[:4096], 32, None),
+        ("ragged lists of words", functions, words, 32, 10),
+        ("equally long lists of ids (KerasHub returns a tensor)", functions, even, 32, 10),
+        ("a list of texts", functions, texts, 32, None),
         ("ragged lists of ids, as a layer", layers, ids, 32, 10),
-    ]
-    for name, steps, examples, size, goal in cases:
+        ("ragged lists of words, as a layer", layers, words, 32, 10),
+        ("equally long lists of ids, as a layer", layers, even, 32, 10),
+    ]:
         batches = [examples[start : start + size] for start in range(0, len(examples) - size + 1, size)][:64]
-        yield Row(f"TF body on {name}, {size:,} rows", race(steps, batches, comparable=as_lists), goal=goal)
+        pickled = {id(batch): pickle.dumps(batch) for batch in batches}
+        limit = {LIMIT: lambda batch, pickled=pickled: pickle.loads(pickled[id(batch)])}
+        seconds = race(steps | limit, batches, comparable=_as_lists)
+        yield Row(f"TF body on {name}, {size:,} rows", seconds, goal=goal)
+
+
+def _as_lists(result: Any) -> Any:
+    return result if isinstance(result, list) else np.asarray(result).tolist()

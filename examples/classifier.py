@@ -82,11 +82,8 @@ def train(texts, labels, tokenizer, sequence_length, epochs):
     prepare = preproc.TextPreprocessor(tokenizer, sequence_length)
 
     keras.utils.set_random_seed(0)
-    inputs = {
-        "token_ids": keras.Input((sequence_length,), dtype="int32"),
-        "padding_mask": keras.Input((sequence_length,), dtype="bool"),
-        "segment_ids": keras.Input((sequence_length,), dtype="int32"),
-    }
+    dtypes = {"token_ids": "int32", "padding_mask": "bool", "segment_ids": "int32"}
+    inputs = {name: keras.Input((sequence_length,), dtype=dtype, name=name) for name, dtype in dtypes.items()}
     vectors = keras.layers.Embedding(tokenizer.vocabulary_size(), 16)(inputs["token_ids"])
     mean = keras.layers.GlobalAveragePooling1D()(vectors, mask=inputs["padding_mask"])
     model = keras.Model(inputs, keras.layers.Dense(len(classes), activation="softmax")(mean))

@@ -4,8 +4,6 @@ import importlib
 import sys
 from typing import Any
 
-import numpy as np
-
 _EXTRAS = {
     "tensorflow": "tensorflow",
     "tensorflow_text": "tensorflow",
@@ -17,6 +15,8 @@ _EXTRAS = {
 }
 # Unlike `sys.modules`, this holds no module that another thread is still importing.
 _imported: dict[str, Any] = {}
+# `isinstance` is slow for TF's classes.
+_is_tf_by_type: dict[type, bool] = {}
 
 
 def require(module: str, purpose: str) -> Any:
@@ -49,6 +49,7 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
 
 def is_tf(value: object) -> bool:
     """Whether `value` is a dense or ragged TF tensor, or a variable."""
-    return type(value) is not np.ndarray and is_instance(
-        value, "tensorflow", "Tensor", "RaggedTensor", "Variable"
-    )
+    if (known := _is_tf_by_type.get(type(value))) is None:
+        known = is_instance(value, "tensorflow", "Tensor", "RaggedTensor", "Variable")
+        _is_tf_by_type[type(value)] = known
+    return known

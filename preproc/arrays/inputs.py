@@ -8,7 +8,7 @@ import numpy as np
 from preproc.arrays.arrow import from_arrow
 from preproc.arrays.frameworks import is_instance, require
 from preproc.arrays.lists import from_list
-from preproc.arrays.ragged import Ragged, row_of
+from preproc.arrays.ragged import Ragged, map_values, native, row_of
 from preproc.arrays.structure import map_named
 from preproc.arrays.text import TextList, Utf8, bad_text, text_array
 
@@ -60,7 +60,7 @@ def _from_numpy(array: np.ndarray, name: str) -> Any:
             raise bad_text(name, row_of(array, int(np.ma.getmaskarray(array).argmax())), None)
         array = np.asarray(array)
     if array.dtype.kind not in "OUST":
-        return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+        return native(array)
     items = array.ravel().tolist()
     kinds = set(map(type, items))
     if kinds <= {str}:
@@ -76,17 +76,24 @@ def _from_numpy(array: np.ndarray, name: str) -> Any:
     return converted
 
 
-def _from_tensorflow(tensor: Any, name: str, raw_text: bool) -> Any:
-    if hasattr(tensor, "row_splits"):
-        values = _from_tensorflow(tensor.values, name, False)
+def tensorflow_arrays(tensor: Any, name: str) -> np.ndarray | Ragged:
+    """The values of an eager TF tensor, with text still as bytes."""
+    if hasattr(type(tensor), "row_splits"):  # A dense tensor is slow to say that it has none.
+        values = tensorflow_arrays(tensor.values, name)
         splits = tensor.row_splits.numpy().astype(np.int64, copy=False)
         # TF builds ragged tensors with `validate=False` too, and kernels trust the splits.
         if not splits.size or splits[0] or splits[-1] != len(values) or (splits[1:] < splits[:-1]).any():
             raise ValueError(f"`{name}` has `row_splits` that do not rise from 0 to the number of values.")
         return Ragged.unchecked(values, splits)
     values = tensor.numpy()
-    array = np.asarray(values, object if isinstance(values, bytes) else None)
-    return text_array(array.ravel().tolist()).reshape(array.shape) if array.dtype.hasobject else array
+    return np.asarray(values, object if isinstance(values, bytes) else None)
+
+
+def _from_tensorflow(tensor: Any, name: str, raw_text: bool) -> Any:
+    array = tensorflow_arrays(tensor, name)
+    if not array.dtype.hasobject:
+        return array
+    return map_values(lambda values: text_array(values.ravel().tolist()).reshape(values.shape), array)
 
 
 def _from_torch(tensor: Any, name: str, raw_text: bool) -> Any:

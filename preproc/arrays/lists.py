@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 from itertools import accumulate, chain
-from operator import iconcat
+from operator import countOf, iconcat
 from struct import Struct
 from struct import error as StructError
 from typing import Any, NoReturn
 
 import numpy as np
 
-from preproc.arrays.ragged import Ragged
+from preproc.arrays.ragged import Ragged, native
 from preproc.arrays.text import bad_text, object_array, text_array
 
 MAX_DEPTH = 32
@@ -51,7 +51,8 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
     while True:
         if narrow and items and type(items[0]) is int and (values := _int32(items)) is not None:
             break
-        kinds = set(map(type, items))
+        first = type(items[0]) if items else None
+        kinds = {first} if first and countOf(map(type, items), first) == len(items) else set(map(type, items))
         if not kinds <= _PLAIN:
             items = [_plain(item) for item in items]
             kinds = set(map(type, items))
@@ -62,7 +63,7 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
             raise ValueError(f"`{name}` is nested more than {MAX_DEPTH} deep. Does a list contain itself?")
         nesting.append(np.fromiter(accumulate(map(len, items), initial=0), np.int64, len(items) + 1))
         if kinds == {np.ndarray} and _join_as_numbers(items):
-            values = np.concatenate([item for item in items if len(item)] or items[:1])
+            values = native(np.concatenate([item for item in items if len(item)] or items[:1]))
             break
         items = reduce(iconcat, items, []) if kinds == {list} else list(chain.from_iterable(items))
     for splits in reversed(nesting):

@@ -1,12 +1,13 @@
 """Any array in the containers of a framework: TF tensors, or lists and the arrays of a backend."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from preproc.arrays.frameworks import is_instance, is_tf, require
-from preproc.arrays.inputs import to_portable
+from preproc.arrays.frameworks import is_tf, require
+from preproc.arrays.inputs import tensorflow_arrays, to_portable
 from preproc.arrays.lists import EmptyBatch
 from preproc.arrays.ragged import Ragged, row_of
 from preproc.arrays.structure import is_mapping, map_named
@@ -21,11 +22,16 @@ def to_backend(nest: Any, name: str, backend: str) -> Any:
         return nest if backend == "numpy" else DENSE_CONVERTERS[backend](nest, name)
     if type(nest) is Decoded:
         return nest.rows
-    if type(nest) is not Ragged and (isinstance(nest, tuple) or is_mapping(nest)):
+    if type(nest) is Ragged:
+        array: Any = nest
+    elif is_tf(nest):
+        if backend == "tensorflow" and _is_dense_numbers(nest):
+            return nest
+        array = tensorflow_arrays(nest, name)
+    elif isinstance(nest, tuple) or is_mapping(nest):
         return map_named(lambda leaf, path: to_backend(leaf, path, backend), nest, name)
-    if backend == "tensorflow" and is_instance(nest, "tensorflow", "Tensor") and nest.dtype != "string":
-        return nest
-    array = to_portable(nest, name)
+    else:
+        array = to_portable(nest, name)
     if not isinstance(array, (np.ndarray, Ragged)):
         return to_backend(array, name, backend) if type(array) is dict else array
     if array.dtype.hasobject:
@@ -34,6 +40,11 @@ def to_backend(nest: Any, name: str, backend: str) -> Any:
         return DENSE_CONVERTERS[backend](array, name)
     rows = array.to_list() if isinstance(array, Ragged) else array.tolist()
     return EmptyBatch.of(array) if rows == [] else rows
+
+
+def _is_dense_numbers(tensor: Any) -> bool:
+    tf = sys.modules["tensorflow"]
+    return isinstance(tensor, tf.Tensor) and tensor.dtype is not tf.string
 
 
 def to_tensorflow(value: Any, name: str) -> Any:
@@ -74,7 +85,9 @@ def _tensor(tf: Any, value: Any) -> Any:
             _tensor(tf, value.values), _tensor(tf, value.row_splits), validate=False
         )
     if isinstance(value, np.ndarray):
-        return tf.constant(value, tf.string) if value.dtype == object else _dense_tensorflow(value, "")
+        if not value.dtype.hasobject:
+            return _dense_tensorflow(value, "")
+        return tf.constant(value.tolist() if value.ndim == 1 else value, tf.string)  # TF reads a list sooner.
     return value
 
 

@@ -30,7 +30,8 @@ class Ragged:
     row_splits: Any
 
     def __init__(self, values: Any, row_splits: Any) -> None:
-        self.values = values if isinstance(values, Ragged) else ops.asarray(values)
+        values = values if isinstance(values, Ragged) else ops.asarray(values)
+        self.values = native(values) if isinstance(values, np.ndarray) else values
         row_splits = ops.asarray(row_splits)
         if ops.rank(row_splits) != 1 or "int" not in ops.dtype(row_splits) or row_splits.shape[0] == 0:
             raise ValueError("`row_splits` must be a non-empty rank-1 array of integers, such as [0, 2, 3].")
@@ -126,6 +127,11 @@ class Ragged:
 
     def __repr__(self) -> str:
         return f"Ragged(values={self.values!r}, row_splits={self.row_splits!r})"
+
+
+def native(array: np.ndarray) -> np.ndarray:
+    """`array` in this machine's byte order, the only one that kernels and frameworks read."""
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def map_values(function: Any, array: Any) -> Any:

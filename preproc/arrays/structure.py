@@ -20,7 +20,7 @@ class Labelled(NamedTuple):
 
 def is_mapping(value: Any) -> bool:
     """Whether `value` is a dict of arrays or the like. SciPy's DOK matrix is a dict too, but has a shape."""
-    return type(value) is dict or (isinstance(value, Mapping) and not hasattr(type(value), "shape"))
+    return type(value) is dict or (not hasattr(type(value), "shape") and isinstance(value, Mapping))
 
 
 def map_named(function: Callable[[Any, str], Any], nest: Any, name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import pairwise
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ def recoded(array: np.ndarray | Ragged, name: str, kind: type[str] | type[bytes]
 
     def recode(values: np.ndarray) -> np.ndarray:
         texts = values.ravel().tolist()
-        if set(map(type, texts)) <= {kind}:
+        if not texts or (type(texts[0]) is kind and countOf(map(type, texts), kind) == len(texts)):
             return values
         with suppress(UnicodeError, TypeError):
             return np.fromiter(map(convert, texts), object, len(texts)).reshape(values.shape)

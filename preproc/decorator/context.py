@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from preproc.arrays.frameworks import is_tf
+from preproc.arrays.ragged import Ragged
+
 
 class Body(NamedTuple):
     """The kind of body that is running, and whether it is being traced."""
@@ -65,9 +68,8 @@ def _graph_of(tf: Any, values: Iterable[Any]) -> Any:
         if isinstance(value, (tuple, dict)):
             if graph := _graph_of(tf, value.values() if isinstance(value, dict) else value):
                 return graph
-        # `isinstance` is slow for TF's classes, so a look at an attribute comes first.
-        elif hasattr(value, "dtype") and tf.is_symbolic_tensor(
-            tensor := getattr(value, "flat_values", value)
-        ):
-            return tensor.graph
+        elif is_tf(value) or type(value) is Ragged:
+            tensor = value.flat_values if hasattr(type(value), "flat_values") else value
+            if tf.is_symbolic_tensor(tensor):
+                return tensor.graph
     return None

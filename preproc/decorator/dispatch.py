@@ -3,11 +3,12 @@
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from preproc.arrays.frameworks import require
+from preproc.arrays.frameworks import is_tf, require
 from preproc.arrays.inputs import to_portable
 from preproc.arrays.lists import MAX_DEPTH
 from preproc.arrays.outputs import Converter, to_backend, to_tensorflow, to_traced_portable
@@ -65,7 +66,7 @@ class Dispatcher:
             or "tensorflow" in _modules
             or "torch._dynamo" in _modules
         ):
-            return self._call_anywhere(args, kwargs)
+            return (self._call_beside_dynamo if "torch._dynamo" in _modules else self._call)(args, kwargs)
         value = self.convert(args[-1], slot[1])
         enclosing, state.body = state.body, self.eager
         try:
@@ -76,10 +77,8 @@ class Dispatcher:
             return to_backend(result, "result", backend())
         return _CONVERTERS[enclosing](result, "result")
 
-    def _call_anywhere(self, args: Args, kwargs: Kwargs) -> Any:
+    def _call(self, args: Args, kwargs: Kwargs) -> Any:
         slots = self.arguments.inputs(args, kwargs)
-        if "torch._dynamo" in _modules and _modules["torch"].compiler.is_dynamo_compiling():
-            return self._compile(args, kwargs, slots)
         # Another thread may be importing TF, in which case nothing can have been traced yet.
         tf = _modules.get("tensorflow")
         if tf is not None and not hasattr(tf, "is_symbolic_tensor"):
@@ -103,7 +102,7 @@ class Dispatcher:
 
     def _trace(self, tf: Any, args: Args, kwargs: Kwargs, slots: list[Slot]) -> Any:
         if self.written_in == "python":
-            inputs = {name: args[where] if isinstance(where, int) else kwargs[where] for where, name in slots}
+            inputs = dict(zip((name for _, name in slots), _inputs(args, kwargs, slots), strict=True))
             call = bind(self.function, args, kwargs, slots)
             result = callback.call_from_graph(tf, call, inputs, self.signature, self.label)
         else:
@@ -121,28 +120,31 @@ class Dispatcher:
                 'workers with "spawn", or use written_in="portable".'
             )
         tf = require("tensorflow", f'{self.label}, with the default written_in="tensorflow",')
-        # Empty lists have no dtype, and TF ops take only their own: find the one that the body accepts.
-        untyped = any(map(_is_hollow, leaves((args, kwargs))))
-        errors = []
-        with tf.device("/device:CPU:0"):
-            for dtype in ("string", "int32", "float32") if untyped else (None,):
-                convert = functools.partial(_to_typed_tensorflow, dtype) if dtype else self.convert
+        with _on_cpu(tf)():
+            if not _holds_hollow(_inputs(args, kwargs, slots)):
+                return _run(self.function, self.eager, self.convert, args, kwargs, slots)
+            # Empty lists have no dtype, and TF ops take only their own: find the one that the body accepts.
+            errors = []
+            for dtype in ("string", "int32", "float32"):
+                convert = functools.partial(_to_typed_tensorflow, dtype)
                 try:
                     return _run(self.function, self.eager, convert, args, kwargs, slots)
                 except (TypeError, ValueError, tf.errors.OpError) as error:
                     errors.append(error)
         raise errors[0]
 
-    def _compile(self, args: Args, kwargs: Kwargs, slots: list[Slot]) -> Any:
+    def _call_beside_dynamo(self, args: Args, kwargs: Kwargs) -> Any:
         """torch.compile traces plain NumPy code on tensors. Any other step runs between its graphs."""
         torch = _modules["torch"]
-        inputs = leaves(
-            tuple([args[where] if isinstance(where, int) else kwargs[where] for where, _ in slots])
-        )
+        if not torch.compiler.is_dynamo_compiling():
+            # It may have passed over this frame, and be waiting to compile the next that holds an array.
+            return _uncompiled(torch)(self, args, kwargs)
+        slots = self.arguments.inputs(args, kwargs)
+        inputs = leaves(_inputs(args, kwargs, slots))
         built_in = bool(args) and isinstance(args[0], Step)
         numeric = all(isinstance(value, (torch.Tensor, np.ndarray)) for value in inputs)
         if self.written_in != "portable" or built_in or not numeric:
-            return torch.compiler.disable(self.call)(args, kwargs)
+            return torch.compiler.disable(self._call)(args, kwargs)
         result = _run(self.function, self.eager, _traced_numpy, args, kwargs, slots)
         return result if state.body is not None else map_leaves(torch.as_tensor, result)
 
@@ -169,6 +171,25 @@ def _run(
         state.body = enclosing
 
 
+def _inputs(args: Args, kwargs: Kwargs, slots: list[Slot]) -> tuple[Any, ...]:
+    return tuple([args[where] if isinstance(where, int) else kwargs[where] for where, _ in slots])
+
+
+@functools.cache
+def _on_cpu(tf: Any) -> Callable[[], Any]:
+    """Makes a scope in which TF ops run on the CPU. With no other device there is nothing to enter."""
+    return (
+        functools.partial(tf.device, "/device:CPU:0")
+        if len(tf.config.list_logical_devices()) > 1
+        else nullcontext
+    )
+
+
+@functools.cache
+def _uncompiled(torch: Any) -> Callable[..., Any]:
+    return torch.compiler.disable(Dispatcher._call)
+
+
 def _traced_numpy(nest: Any, name: str) -> Any:
     return map_leaves(lambda value: value if isinstance(value, np.ndarray) else value.numpy(force=True), nest)
 
@@ -176,6 +197,10 @@ def _traced_numpy(nest: Any, name: str) -> Any:
 def _is_hollow(value: Any, depth: int = 0) -> bool:
     """Whether `value` is a list with nothing but more such lists in it."""
     return type(value) is list and depth < MAX_DEPTH and all(_is_hollow(item, depth + 1) for item in value)
+
+
+def _holds_hollow(inputs: tuple[Any, ...]) -> bool:
+    return not all(map(is_tf, inputs)) and any(map(_is_hollow, leaves(inputs)))
 
 
 def _to_typed_tensorflow(dtype: str, nest: Any, name: str) -> Any:

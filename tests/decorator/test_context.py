@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -146,8 +147,14 @@ class TestTorchCompile:
     def test_other_steps_run_between_graphs(self):
         import torch
 
-        packer = preproc.StartEndPacker(3, start_value=9)
-        compiled = torch.compile(lambda x, rows: packer(x) + packer(rows), backend="eager")
+        packer, operations = preproc.StartEndPacker(3, start_value=9), set()
+
+        def record(module, inputs):
+            operations.update(node.target for node in module.graph.nodes if node.op.startswith("call"))
+            return module
+
+        compiled = torch.compile(lambda x, rows: packer(x) + packer(rows), backend=record)
         with preproc.use_backend("torch"):
             assert compiled(torch.tensor([[1]]), [[1, 2]]).tolist() == [[18, 2, 2]]
             assert compiled(torch.tensor([[1]]), [[3]]).tolist() == [[18, 4, 0]]
+        assert operations == {operator.add}
