@@ -128,7 +128,7 @@ def _run_task(job: Job, work: Work, task: Words) -> None:
     for row in range(task[_ROW], last_row + (stop > offsets[last_row])):
         end, first = min(offsets[row + 1], stop), work.count
         if work.tracks:
-            work.words = 0
+            work.words, work.enough = 0, NO_LIMIT
             call_address(encoder.encode_text, work, part(text, start, end), 1)
         else:
             fresh = start == offsets[row]

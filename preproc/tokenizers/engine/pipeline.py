@@ -41,6 +41,7 @@ class Work(Struct):
     cache: Cache
     ids: Buffer
     count: int
+    enough: int  # the count at which a row is sure to be cut, so that its later words need no work
     tracks: int
     words: int
     solid: int  # whether the last text ended in a character that no later whitespace could affect
@@ -169,7 +170,7 @@ def encode_words(work: Work, text: Words, fresh: int, chunk_size: int) -> int:
         text = _run(work, at(Stage, pipeline.splitters[index]), text, buffer, 0)
         buffer, other = other, buffer
     start = 0
-    while start < len(text) and make_room(work, 2 * BLOCK):
+    while start < len(text) and work.count < work.enough and make_room(work, 2 * BLOCK):
         word = part(text, start, word_end(text, start))
         start += len(word)
         # A word that is its whole chunk is about to be cached as that.

@@ -54,7 +54,7 @@ def encode_chunks(
     cache, ends, homes = work.cache, work.ends, work.homes
     slots, masks = cache.slots, cache.masks
     enough, scanned, kind = work.count + limit, start + 1, encoder.first_kind * fresh
-    first, solid, retry_at = start, True, 0
+    first, solid, retry_at, work.enough = start, True, 0, enough
     while start < end and work.count < enough and make_room(work, BLOCK * (SCAN + 2)):
         stop = min(scanned + SCAN, end)
         chunks = _find_cuts(encoder.cuts, text, scanned, stop, ends)
@@ -128,7 +128,7 @@ def _encode_chunk(
         return True
     call_address(encoder.encode_text, work, part(text, start, end), fresh)
     solid = work.solid != 0 or not encoder.needs_solid_end
-    if fits and solid and not work.failed:
+    if fits and solid and work.count < work.enough and not work.failed:
         remember(cache, key, home, part(as_ints(work.ids), first, work.count))
     return solid
 
