@@ -49,3 +49,11 @@ def test_a_full_cache_is_replaced_and_stays_right():
         assert np.array_equal(tokenizer(text), (codes + np.array([1] + [27] * (width - 1))).ravel())
     assert engine._cache is not first
     assert short("ab").tolist() == [1, 28]
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "t5", "roberta"])
+def test_a_chunk_that_was_cut_short_is_not_kept(name):
+    rows = [row.replace(" ", "") for row in texts.awkward(500, seed=6)]
+    expected = zoo.load(name).tokenize_with_offsets(rows)["token_ids"]
+    for limit in (1, 3, 8, 999):
+        assert zoo.load(name).token_ids(rows, limit=limit) == [ids[:limit] for ids in expected]
