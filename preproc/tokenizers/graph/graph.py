@@ -51,8 +51,10 @@ class Graph:
         self._built: dict[tuple[Any, ...], Any] = {}
         self._lock = threading.RLock()
 
+    checked = staticmethod(utf8.checked)
+
     def encode(self, text: Tensor, errors: str, limit: int | None = None) -> tuple[Tensor, Tensor]:
-        """The flat ids of a rank-1 batch, and their row splits. A row may stop after `limit` ids."""
+        """The flat ids of a rank-1 batch, and their row splits. Rows are whole, whatever the `limit`."""
         general, shortcut = self._ids(errors), self._shortcut()
         with tf.device("CPU"):
             ids, splits = (
@@ -87,7 +89,9 @@ class Graph:
     @_built_once
     def _ids(self, errors: str) -> Any:
         encoder = self._encoder()
-        return _traced(lambda text: encoder.ids(utf8.checked(text) if errors == "strict" else text), _STRINGS)
+        return _traced(
+            lambda text: encoder.ids(utf8.checked(text, text) if errors == "strict" else text), _STRINGS
+        )
 
     @_built_once
     def _words(self) -> Any:
@@ -97,7 +101,7 @@ class Graph:
     def _offsets(self, errors: str) -> Any:
         encoder = self._encoder()
         return _traced(
-            lambda text: encoder.offsets(utf8.checked(text) if errors == "strict" else text), _STRINGS
+            lambda text: encoder.offsets(utf8.checked(text, text) if errors == "strict" else text), _STRINGS
         )
 
     @_built_once

@@ -81,10 +81,12 @@ class Merges:
 
         at, splits = ranges(starts, ends)
         current = take(symbols, at)
-        state = repeat_while(
-            lambda at, *_: tf.size(at) > 0, step, at, current, owners_of(splits), at, current
+        none = tf.zeros([0], tf.int32)
+        state = at, current, owners_of(splits), none, none
+        *_, places, values = repeat_while(lambda at, *_: tf.size(at) > 0, step, *state)
+        merged = scatter(
+            tf.concat([at, places], 0), tf.concat([current, values], 0), tf.size(ids), JOINED - 1
         )
-        merged = scatter(*state[3:], tf.size(ids), JOINED - 1)
         return select(merged < JOINED, ids, merged)
 
     @staticmethod

@@ -1,7 +1,10 @@
 """Checking, mending and measuring UTF-8."""
 
+from typing import Any
+
 import tensorflow as tf
 
+from preproc.arrays.ragged import Ragged
 from preproc.arrays.text import bad_text
 from preproc.tokenizers.graph.tensors import Tensor, branch, integers, owners_of, raw, splits_of, take
 from preproc.tokenizers.graph.text import Text
@@ -11,20 +14,26 @@ _VALID = r"[\x00-\x{D7FF}\x{E000}-\x{10FFFF}]*"
 
 
 def is_valid(strings: Tensor) -> Tensor:
-    return raw.StaticRegexFullMatch(input=strings, pattern=_VALID)
+    return tf.strings.regex_full_match(strings, _VALID)
 
 
-def checked(strings: Tensor) -> Tensor:
-    """Returns `strings`, or fails with the number of the first row that is not UTF-8."""
+def checked(strings: Tensor, inputs: Any) -> Tensor:
+    """Returns `strings`, the items of `inputs`, or fails with the first row of `inputs` that is not UTF-8."""
     valid = is_valid(strings)
 
     def fail() -> Tensor:
-        start, end = str(bad_text("text", -1, b"")).split("-1")
-        row = tf.strings.as_string(tf.where(~valid)[0, 0])
+        start, end = str(bad_text("inputs", -1, b"")).split("-1")
+        row = tf.strings.as_string(_row_of(inputs, tf.where(~valid)[0, 0]))
         # This op's error quotes its input. `tf.Assert` is stateful, which can stop iterator checkpoints.
         return strings[tf.strings.to_number(tf.strings.join([start, row, end]), tf.int32) :]
 
     return branch(tf.reduce_all(valid), lambda: strings, fail)
+
+
+def _row_of(inputs: Any, index: Tensor) -> Tensor:
+    if isinstance(inputs, Ragged):
+        return tf.math.count_nonzero(inputs.row_splits[1:] <= _row_of(inputs.values, index))
+    return index // tf.reduce_prod(tf.shape(inputs, tf.int64)[1:])
 
 
 def mended(strings: Tensor) -> Tensor:

@@ -112,7 +112,7 @@ class UnigramOp:
         """The ids of a run without the gaps, and their splits by word."""
         kept = where(run < self._size)
         gaps = where(run > self._size)
-        starts = tf.concat([[0], gaps - tf.range(1, 2 * tf.size(gaps), 2)], 0)[:count]
+        starts = (tf.concat([[-1], gaps], 0) + 1)[:count] - tf.range(0, 2 * count, 2)
         return take(run, kept), appended(starts, tf.size(kept))
 
     def _are_long(self, words: Tensor) -> Tensor:
