@@ -61,7 +61,7 @@ def common_length(lengths: dict[str, int]) -> int:
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"`{name}` has {length}" for name, length in lengths.items())
         raise ValueError(
-            f"All arrays must have the same number of rows, but {listed}. A list counts as one array: several "
+            f"All arrays must have the same number of rows, but {listed}. A list is one array: several "
             "go in a tuple or a dict."
         )
     return next(iter(lengths.values()))
@@ -78,8 +78,8 @@ def array_source(value: Any, name: str) -> Any:
     """The source for one array. A struct column, or a frame that makes no matrix, gives a dict of sources."""
     if not is_array(value):
         raise TypeError(
-            f"`{name}` is of type {type(value).__name__}, which is no array of rows. Pass a list, an array, a "
-            "tensor or a column, or a dict or tuple of them. `preproc.adapt` takes streams and tables too."
+            f"`{name}` is of type {type(value).__name__}, which is no array of rows. Pass a list, an array, "
+            "a tensor or a column, or a dict or tuple of them. `preproc.adapt` takes streams and tables too."
         )
     if isinstance(value, (list, range)):
         return portable_source(densified(from_list(_as_list(value), name, narrow=False)), name)
@@ -171,7 +171,7 @@ def _dataset_column_source(column: Any, name: str) -> Any:
 
 
 def _frame_source(frame: Any, name: str) -> Any:
-    """A frame of numbers, or of text, is a matrix. One that mixes them, or holds lists, is a dict of columns."""
+    """A frame of numbers, or of text, is a matrix. One with both, or with lists, is a dict of columns."""
     if not frame.shape[1]:
         raise ValueError(f"`{name}` is a frame with no columns.")
     # pandas gives a view of a frame that is one block, and a copy of any other. Two rows show which it is.

@@ -161,7 +161,7 @@ def _source(chunks: list[Any], name: str, kind: Any, widths: Widths) -> Source:
 
 
 def _numbers(array: Any, flatten: bool) -> np.ndarray:
-    """A view of the numbers in an array: of its own rows with `flatten`, else those that its offsets count."""
+    """A view of an array's numbers: of its own rows with `flatten`, else those that its offsets count."""
     while is_list(array.type):
         array, flatten = array.flatten() if flatten and not array.null_count else array.values, True
     dtype = np.dtype(array.type.to_pandas_dtype())

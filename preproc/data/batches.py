@@ -1,4 +1,4 @@
-"""What a batch holds on its way through an adapter, and its conversion in from user code and out to a backend.
+"""What a batch holds on its way through an adapter, and its conversion from user code and to a backend.
 
 A batch is `(x, y, sample_weight)`. Each part is `None`, or a nest of NumPy arrays, `Ragged`, `Sparse`, `Utf8`
 text and tensors that live on an accelerator.

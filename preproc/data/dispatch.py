@@ -20,7 +20,7 @@ def adapt(x: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> A
     """The adapter for arrays, a table, or a stream of batches, built with `options`.
 
     A stream is a `tf.data.Dataset`, a `keras.utils.PyDataset`, a torch `DataLoader`, a generator, or a
-    function that makes one. For a table, `y` and `sample_weight` name columns, and `columns` names the inputs.
+    function that makes one. For a table, `y` and `sample_weight` name columns, and `columns` the inputs.
     A pandas frame is a table if any column is named, and a matrix if not. An adapter is returned as it is.
 
     >>> preproc.adapt(np.zeros((50, 3), "float32"), steps=4)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def keras_feed(keras: Any, adapter: "Adapter") -> Any:
-    """A `tf.data.Dataset` on TensorFlow, a `DataLoader` on torch, and elsewhere a `PyDataset` if it can be."""
+    """A `tf.data.Dataset` on TensorFlow, a `DataLoader` on torch, elsewhere a `PyDataset` if it can be."""
     backend = keras.config.backend()
     passes = _KerasPasses(adapter, backend)
     if backend == "tensorflow":
@@ -58,7 +58,7 @@ def _packed_for_keras(x: Any, y: Any, sample_weight: Any) -> Any:
 
 
 class _KerasPasses:
-    """The passes that Keras makes. To build a model it first takes one batch, which must not cost an epoch."""
+    """The passes that Keras makes. To build a model it takes one batch, which must not cost an epoch."""
 
     def __init__(self, adapter: "Adapter", backend: str) -> None:
         self.adapter, self._convert = adapter, _converter(backend)
@@ -66,7 +66,7 @@ class _KerasPasses:
         self._checks_on_host = False
 
     def begin_on_host(self) -> None:
-        """Checks each batch before tf.data gets it: Keras would cut large integers short on the way to JAX."""
+        """Checks each batch before tf.data gets it: Keras would wrap large integers on the way to JAX."""
         self._checks_on_host = True
 
     def undo_peek(self) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 def missing_value(name: str, row: int) -> ValueError:
     """The error for a null."""
     return ValueError(
-        f"`{name}` has a missing value (null) in row {row}. Drop that row or fill it, as a table adapter does "
-        "with `fill_value`."
+        f"`{name}` has a missing value (null) in row {row}. Drop that row or fill it, as a table adapter "
+        "does with `fill_value`."
     )
 
 
@@ -47,7 +47,7 @@ def _may_have_nulls(chunks: list[Any]) -> bool:
 def without_nulls(
     chunks: list[Any], name: str, fill: Any, *, selection: np.ndarray | None = None, numbers: Any = None
 ) -> list[Any]:
-    """The chunks of an Arrow column with `fill` for each null. With no `fill`, a selected row must have none."""
+    """The chunks of an Arrow column with `fill` for each null. Without it, selected rows must have none."""
     if not _may_have_nulls(chunks):
         return chunks
     nulls = [null_rows(chunk) for chunk in chunks]

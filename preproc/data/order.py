@@ -42,7 +42,7 @@ def random_state(*key: int) -> np.random.RandomState:
 
 
 class BatchOrder:
-    """Cuts rows into shards and batches. The number of rows is an argument, so streams use it by the window."""
+    """Cuts rows into shards and batches. The row count is an argument, so streams use it by the window."""
 
     def __init__(
         self,
@@ -95,8 +95,8 @@ class BatchOrder:
         least, extra = divmod(rows, self.count)
         if extra and not self.drop_remainder and (size == 1 or not least):
             warnings.warn(
-                f"{extra} rows are left out of each epoch, so that {self.count} shards take equally many steps. "
-                "Use a larger `batch_size` or fewer shards, or pass drop_remainder=True.",
+                f"{extra} rows are left out of each epoch, so that {self.count} shards take equally many "
+                "steps. Use a larger `batch_size` or fewer shards, or pass drop_remainder=True.",
                 stacklevel=2,
             )
         order = np.arange(rows, dtype=np.int64)

@@ -19,7 +19,7 @@ GROUPS_READ_AT_ONCE = 8
 
 
 class _File(NamedTuple):
-    """A file, and the columns that its folder's name gives (`year=2020/`). A `ParquetFile` has no filesystem."""
+    """A file, and the columns that its folder names (`year=2020/`). A `ParquetFile` has no filesystem."""
 
     source: Any
     filesystem: Any
@@ -68,7 +68,7 @@ def _files(source: Any) -> Iterator[_File]:
 
 
 def _in_folder(folder: Path) -> list[str]:
-    """The files with a Parquet suffix, or if there are none, all files. Writers mark their own with . or _."""
+    """The files with a Parquet suffix, or failing that, all files. Writers mark their own with . or _."""
     paths = [
         path
         for path in sorted(folder.rglob("*"))
@@ -146,7 +146,7 @@ class ParquetStream(TableStream):
 
 
 def _block_rows(group: Any, columns: list[str]) -> int:
-    """How many rows of a row group make about `BLOCK_BYTES`. Encoded numbers may be far smaller than read ones."""
+    """How many rows of a row group make about `BLOCK_BYTES`. Numbers may grow much as they are read."""
     size, prefixes = 1, tuple(f"{column}." for column in columns)
     for chunk in map(group.column, range(group.num_columns)):
         if f"{chunk.path_in_schema}.".startswith(prefixes):

@@ -92,8 +92,8 @@ def by_spec(signature: Any, nests: list[Any], name: str) -> list[tuple[Any, list
         fits = False
     if not fits:
         raise ValueError(
-            f"`{name}` of a batch does not have the structure of its signature, {signature}. All batches must "
-            "have the same dicts and tuples as each other, and as `output_signature` if it is given."
+            f"`{name}` of a batch does not have the structure of its signature, {signature}. All batches "
+            "must have the same dicts and tuples as each other, and as `output_signature` if it is given."
         )
     return [
         found

@@ -50,7 +50,7 @@ class DenseSource(Source):
 
     def __init__(self, array: np.ndarray, name: str) -> None:
         self.array, self.name, self.rows = array, name, len(array)
-        # `take` is several times as fast as indexing, but first copies all of an array that is not contiguous.
+        # `take` is several times as fast as indexing, but first copies all of a strided array.
         self._contiguous = array.flags.c_contiguous and array.flags.aligned
         self._portable = array.dtype.isnative and array.dtype.kind not in "UST"
 
@@ -122,7 +122,7 @@ class GatheredSource(Source):
 
 
 class IndexedSource(Source):
-    """Anything that can only be indexed, such as an HDF5 dataset. Without a `shape`, it is read row by row."""
+    """Anything that can only be indexed, such as an HDF5 dataset. Without a `shape`, it is read by row."""
 
     def __init__(self, array: Any, name: str) -> None:
         self.array, self.name = array, name
@@ -195,7 +195,7 @@ def bucket_lengths(sources: Any, by: Any, rows: int) -> np.ndarray | None:
     lengths = np.asarray(to_portable(by, "bucket_by_length"))
     if lengths.shape != (rows,) or lengths.dtype.kind not in "iuf":
         raise ValueError(
-            f"`bucket_by_length` has the shape {lengths.shape}. Give True, the name of an input, or a number for "
-            f"each of the {rows} rows."
+            f"`bucket_by_length` has the shape {lengths.shape}. Give True, the name of an input, or a number "
+            f"for each of the {rows} rows."
         )
     return lengths

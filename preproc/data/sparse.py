@@ -21,7 +21,7 @@ class Entries(NamedTuple):
 
 
 class Sparse:
-    """CSR for any rank: row `i` has the entries from `row_splits[i]` to `row_splits[i + 1]`, sorted and unique.
+    """CSR for any rank: row `i` has entries `row_splits[i]` to `row_splits[i + 1]`, sorted and unique.
 
     `columns` has each entry's index on the other axes. `capacity`, if known, is the most entries that any
     batch of the same source can have.

@@ -78,8 +78,8 @@ def _is_table(value: Any) -> bool:
 def _length(array: Any, name: str) -> int:
     if not is_array(array) and not _is_table(array):
         raise TypeError(
-            f"`{name}` is of type {type(array).__name__}, which cannot be split by rows. Pass arrays or tables "
-            "in memory. Split a stream where it is made."
+            f"`{name}` is of type {type(array).__name__}, which cannot be split by rows. Pass arrays or "
+            "tables in memory. Split a stream where it is made."
         )
     if is_instance(array, "torch", "Tensor"):
         return array.size(0)

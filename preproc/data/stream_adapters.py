@@ -98,7 +98,7 @@ class StreamAdapter(Adapter):
                 yield own
         if turn:
             warnings.warn(
-                f"The last {turn} batches are left out, so that {self._shards} shards take equally many steps.",
+                f"The last {turn} batches are left out, so that {self._shards} shards take as many steps.",
                 stacklevel=2,
             )
 
@@ -196,7 +196,7 @@ class _Replay:
         self._limit = 2
 
     def get(self, number: int, first_needed: Callable[[], int]) -> Any:
-        """An item, or `None` past the end. An error of the iterator is raised each time its place is reached."""
+        """An item, or `None` past the end. The iterator's error is raised each time its place is reached."""
         with self._lock:
             while self.first + len(self._kept) <= number:
                 if len(self._kept) >= self._limit:

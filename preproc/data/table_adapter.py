@@ -33,8 +33,9 @@ class TableAdapter(Adapter):
     measured first, it is ragged unless its type or `output_signature` gives the length.
 
     Args:
-        source: A Hugging Face `Dataset` or `IterableDataset`, an Arrow table, a pandas or polars frame, a dict
-            of columns, Parquet (a file, folder, pattern or URI, or a list of them), or a Ray `Dataset` or shard.
+        source: A Hugging Face `Dataset` or `IterableDataset`, an Arrow table, a pandas or polars frame, a
+            dict of columns, Parquet (a file, folder, pattern or URI, or a list of them), or a Ray `Dataset`
+            or shard.
         columns: The inputs. A name gives an array, a list a dict, a tuple a tuple, and `None` a dict of all
             that are no labels or weights.
         label_cols: The labels, likewise.
@@ -154,7 +155,7 @@ class TableAdapter(Adapter):
         )
 
     def _find_collators_columns(self) -> None:
-        """A collator that makes some of the named columns may need others to make them from. One batch shows."""
+        """A collator that makes some of the named columns may need others for that. One batch shows."""
         try:
             self._peek()
         except KeyError:

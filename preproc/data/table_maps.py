@@ -24,9 +24,9 @@ def on_columns(
     *,
     keep: Sequence[str] | None = None,
 ) -> Callable[[Any], Any]:
-    """Makes a function for Ray's `map_batches` and for `datasets.map(batched=True)`. It returns an Arrow table.
+    """Makes a function for Ray's `map_batches` and for `datasets.map(batched=True)` that returns Arrow.
 
-    Given Arrow (`batch_format="pyarrow"`, or `with_format("arrow")`), text and ids never become Python objects.
+    Given Arrow (`batch_format="pyarrow"`, or `with_format("arrow")`), no Python object is made for a row.
 
     Args:
         step: A step, or any function of a batch.
@@ -68,8 +68,8 @@ class _OnColumns:
         )
         if (kept := [name for name in kept if name not in made]) and count_rows(made) != count_rows(given):
             raise ValueError(
-                f"`step` made {count_rows(made)} rows of {count_rows(given)}, so the columns {kept} cannot be "
-                "passed on beside them. Give keep=[]."
+                f"`step` made {count_rows(made)} rows of {count_rows(given)}, so the columns {kept} cannot "
+                "be passed on beside them. Give keep=[]."
             )
         passed = {name: _passed_on(pa, batch[name], name) for name in kept}
         return pa.table(passed | {name: _to_arrow(pa, column, name) for name, column in made.items()})

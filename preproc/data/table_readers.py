@@ -79,7 +79,7 @@ class WindowReader:
             del window, sources, take
 
     def _windows(self, order: BatchOrder, epoch: int) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
-        """Each window, the numbers of its rows, and the rows to give from it. Only the last has a remainder."""
+        """Each window, the numbers of its rows, and the rows to give from it. Only the last has a rest."""
         stride, mixes = order.batch_size * order.count, order.shuffle is True
         # The last window must have a whole step, from which to even out the shards.
         held = stride if order.count > 1 else 0

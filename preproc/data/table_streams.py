@@ -32,7 +32,7 @@ class TableStream:
     _schema: Any = None
 
     def _tables(self, columns: list[str] | None, epoch: int | None) -> Iterator[Any]:
-        """The Arrow tables of one pass, with at least `columns`. Without an `epoch`, in the source's order."""
+        """The Arrow tables of one pass, with at least `columns`. Without an `epoch`, in stored order."""
         raise NotImplementedError
 
     def _first_table(self) -> Any:
@@ -167,7 +167,7 @@ def _known_to_ray(source: Any) -> tuple[Any, int | None]:
 
 
 def _in_order(dataset: Any) -> Any:
-    """A copy that gives its blocks in order, as a seed and a saved position need. The user's stays as it is."""
+    """A copy of the user's dataset that gives its blocks in order, as a seed and a saved position need."""
     dataset = type(dataset).copy(dataset, _deep_copy=True)
     dataset.context.execution_options.preserve_order = True
     return dataset

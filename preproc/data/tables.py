@@ -1,4 +1,4 @@
-"""Tables of every library behind two interfaces: columns that are read in any order, or a stream of blocks."""
+"""Tables of every library behind two interfaces: columns read in any order, or a stream of blocks."""
 
 import os
 from collections.abc import Mapping
@@ -78,7 +78,7 @@ class Columns:
         return column_names(self._table)
 
     def sources(self, fills: dict[Any, Any]) -> tuple[dict[Any, Any], int]:
-        """A source for each column that `fills` has, which gives its fill value or `None`, and their length."""
+        """A source for each column in `fills`, which has its fill value or `None`, and their length."""
         sources = {name: self._source(name, fill) for name, fill in fills.items()}
         return sources, common_length(rows_by_name(sources, "source"))
 

@@ -249,7 +249,7 @@ def _mapped_in_place(tf: Any, dataset: Any, function: Callable[..., Any]) -> Any
 def tf_dataset(
     tf: Any, begin: Begin, signature: Batch, pack: Callable[..., Any], length: int | None, *, prefetch: bool
 ) -> Any:
-    """A dataset each of whose iterators calls `begin`, and tells its `Progress` which batches it has given."""
+    """A dataset each of whose iterators calls `begin`, and tells its `Progress` what it has given."""
     chunker, counter, data = _Chunker(tf, signature), _Counter(tf), tf.data.Dataset
 
     def generate() -> Iterator[Any]:

@@ -65,8 +65,8 @@ class Transform(BatchFunction):
         given = batch[1:]
         if (rows := count_rows(given)) is not None and count_rows(x) not in (rows, None):
             raise ValueError(
-                f"`{self.name}` made {count_rows(x)} rows of {rows}, so they no longer line up with the labels "
-                "and weights. Return one row for each."
+                f"`{self.name}` made {count_rows(x)} rows of {rows}, so they no longer line up with the "
+                "labels and weights. Return one row for each."
             )
         return x, y, multiplied(weights, sample_weight)
 

@@ -118,8 +118,8 @@ class _Table:
         if self._one_hot:
             if not self._looks_one_hot(labels):
                 raise ValueError(
-                    f"`{self._name}` began with one-hot rows, but now has others, so `class_weight` cannot tell "
-                    "its classes. Give `sample_weight` in its place."
+                    f"`{self._name}` began with one-hot rows, but now has others, so `class_weight` cannot "
+                    "tell its classes. Give `sample_weight` in its place."
                 )
             labels = labels.argmax(axis=-1)
         elif self._is_column and labels.shape[-1] == 1:
@@ -180,6 +180,6 @@ def _product(first: Any, second: Any, name: str) -> Any:
             first, second.reshape(second.shape + (1,) * (first.ndim - second.ndim)), dtype=dtype
         )
     raise ValueError(
-        f"`{name}` does not match the weights of the labels: their shapes are {first.shape} and {second.shape}. "
-        "Give one weight for each row, or for each label."
+        f"`{name}` does not match the weights of the labels: their shapes are {first.shape} and "
+        f"{second.shape}. Give one weight for each row, or for each label."
     )

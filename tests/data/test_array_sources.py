@@ -1,4 +1,4 @@
-"""Every source reaches every output in one order, in its own dtype and sparsity, with no copy of the whole."""
+"""Every source reaches every output in one order, in its own dtype and sparsity, and is not copied."""
 
 import tracemalloc
 

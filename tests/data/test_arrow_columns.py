@@ -129,7 +129,7 @@ def test_bad_columns_are_refused_by_name():
 
     def refused(column, message, **options):
         with pytest.raises((TypeError, ValueError), match=message):
-            TableAdapter(pa.table({"c": column}), "c", batch_size=1, shuffle=False, **options)
+            list(TableAdapter(pa.table({"c": column}), "c", batch_size=1, shuffle=False, **options))
 
     refused(pa.chunked_array([[[[1]]], [[[2]], [[], [3, None]]]]), r"source\['c'\].*row 2")
     refused([1, None], r"0\.5.*source\['c'\]", fill_value=0.5)

@@ -84,7 +84,8 @@ dataset = datasets.load_from_disk(sys.argv[2])
 for step in (preproc.MaskedLMPreprocessor(tokenizer, 8, seed=0, keys="transformers"), prepare):
     print(dataset.map(step, input_columns="text", batched=True).cache_files)
 print(dataset.map(preproc.on_columns(tokenizer, "text"), batched=True).cache_files)
-print(dataset.map(preproc.on_columns(preproc.load_tokenizer(sys.argv[1], sequence_length=4), "text"), batched=True).cache_files)
+padding = preproc.load_tokenizer(sys.argv[1], sequence_length=4)
+print(dataset.map(preproc.on_columns(padding, "text"), batched=True).cache_files)
 assert "tensorflow" not in sys.modules
 """
 

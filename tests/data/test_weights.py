@@ -84,5 +84,5 @@ def test_errors_come_on_construction(y, class_weight, message):
 
 
 def test_weights_of_another_shape_are_refused():
-    with pytest.raises(ValueError, match="sample_weight.*shapes"):
+    with pytest.raises(ValueError, match=r"sample_weight.*shapes"):
         weights([[1, 1], [0, 0]], WEIGHTS, np.ones((2, 3)))
