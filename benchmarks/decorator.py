@@ -1,6 +1,6 @@
 """What the decorator and the Keras wrapper add to a call, beside KerasHub's, and the time to import.
 
-Each body returns its input, so all the time is the decorator's. For lists, the limit is unpickling the result.
+Each body returns its input, so all the time is the decorator's. For lists, the limit is unpickling them.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""A million mixed calls leave memory flat. They run in a process of their own, where nothing else frees any."""
+"""A million mixed calls leave memory flat. They get a new process, where nothing else frees any."""
 
 import gc
 import itertools

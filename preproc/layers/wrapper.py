@@ -28,7 +28,7 @@ class StepLayer(PreprocessingLayer):
         if has_argument("dtype"):
             options["dtype"] = step.dtype  # type: ignore[attr-defined]
         super().__init__(**options)
-        self.step = step
+        self.step: Any = step
         self.built = True
 
     def call(self, *args: Any, **kwargs: Any) -> Any:

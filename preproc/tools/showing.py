@@ -6,9 +6,12 @@ import sys
 from typing import Any
 
 from preproc.decorator.backends import use_backend
+from preproc.tokenizers import Tokenizer
+from preproc.tokenizers.decoding import token_bytes
 from preproc.tools.display import markup, padded, visible, width
 
 MAX_TOKENS = 2000
+_SPACE = "␣"
 # Pale backgrounds under black text, which read on light and dark pages: as xterm colours and as CSS.
 _COLOURS = ((153, "#afd7ff"), (223, "#ffd7af"), (157, "#afffaf"), (218, "#ffafd7"), (189, "#d7d7ff"))
 _TOKEN_STYLE = "color:#000;border-radius:4px;padding:2px 5px;text-align:center;white-space:pre"
@@ -37,7 +40,7 @@ class TokenView:
         for row, caption in zip(self.rows, self._captions(), strict=True):
             cells = "".join(
                 f'<span style="background:{_COLOURS[index % len(_COLOURS)][1]};{_TOKEN_STYLE}">'
-                f'<bdi>{markup(token)}</bdi><br><small style="color:#444">{token_id}</small></span>'
+                f'<bdi>{markup(token.replace(" ", _SPACE))}</bdi><br><small style="color:#444">{token_id}</small></span>'
                 for index, (token, token_id) in enumerate(row)
             )
             blocks.append(
@@ -53,7 +56,7 @@ def _lines(row: list[tuple[str, int]], coloured: bool) -> list[str]:
     lines: list[str] = []
     used = limit
     for index, (token, token_id) in enumerate(row):
-        token = visible(token)
+        token = visible(token.replace(" ", _SPACE))
         columns = max(width(token), len(str(token_id)))
         if used + columns >= limit:
             lines, used = [*lines, "", ""], 0
@@ -66,26 +69,36 @@ def _lines(row: list[tuple[str, int]], coloured: bool) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
+def _spellings(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
+    """The tokens. Byte-level ones are stored in an alphabet of their own, and shown as their text."""
+    if tokenizer.spec.decoder.kind != "byte_level":
+        return list(map(tokenizer.id_to_token, ids))
+    spelled = token_bytes([tokenizer.spec.tokens[index] for index in ids])
+    return [token.decode(errors="backslashreplace") for token in spelled]
+
+
 def show(tokenizer: Any, text: str | list[str]) -> TokenView:
     """Shows the tokens of one text or several in colour, over their ids.
 
-    A notebook or a Python prompt displays the result. In a script, it is printed.
+    A notebook or a Python prompt displays the result. In a script, it is printed. A space shows as `␣`, and a
+    byte that is part of a character as its escape. Rows are neither cut to `sequence_length` nor padded.
 
     >>> view = preproc.show(preproc.load_tokenizer("tokenizers/python-docs"), "a list")
     a   list
     ... ...
     2 tokens
     """
-    if not hasattr(tokenizer, "token_ids"):
+    if not isinstance(getattr(tokenizer, "step", tokenizer), Tokenizer):
         raise TypeError(
             f"`tokenizer` is of type {type(tokenizer).__name__}. Pass a tokenizer, then the text."
         )
     texts = [text] if isinstance(text, (str, bytes)) else text
     with use_backend("numpy"):
-        batch = tokenizer.token_ids(texts)
+        batch = tokenizer.replace(sequence_length=None, dtype="int32")(texts)
     if not isinstance(batch, list) or any(row and isinstance(row[0], list) for row in batch):
         raise ValueError("`text` is nested. Pass one text, or a list of texts.")
-    rows = [[(str(tokenizer.id_to_token(i)), i) for i in ids[:MAX_TOKENS]] for ids in batch]
+    shown = [ids[:MAX_TOKENS] for ids in batch]
+    rows = [list(zip(_spellings(tokenizer, ids), ids, strict=True)) for ids in shown]
     view = TokenView(rows, [len(ids) for ids in batch])
     if not hasattr(sys, "ps1"):  # Python's prompt and IPython define it, and display the result themselves.
         print(view)

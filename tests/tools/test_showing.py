@@ -60,3 +60,9 @@ def test_swapped_arguments_are_refused(small):
 
 def test_padding_is_not_shown():
     assert preproc.show(preproc.ByteTokenizer(sequence_length=8), "a").rows == [[("a", 97)]]
+
+
+def test_byte_level_tokens_show_as_their_text():
+    vocabulary = {"a": 0, "Ġ": 1, "Ã": 2, "©": 3, "Ã©": 4, "¼": 5, "<|endoftext|>": 6}
+    view = preproc.show(preproc.BytePairTokenizer(vocabulary, ["Ã ©"], add_eos=True), "a éü")
+    assert repr(view).splitlines()[0].split() == ["a", "␣", "é", r"\xc3", r"\xbc", "<|endoftext|>"]
