@@ -22,8 +22,8 @@ validation:
   anchors: warn
 markdown_extensions:
   - pymdownx.superfences
-  - pymdownx.highlight:
-      default_lang: pycon
+  - pymdownx.highlight
+  - pycon
 extra_css:
   - style.css
 plugins:
