@@ -11,7 +11,7 @@ LENGTH, HIDDEN = 48, 8
 paragraphs = sorted({row for text in topics.values() for row in text.split("\n\n") if len(row) > 250})
 tokenizer = preproc.load_tokenizer(Path(__file__).parents[1] / "tokenizers" / "python-docs")
 
-# The preprocessor makes the labels and their weights. Each epoch hides other words, and the seed repeats the run.
+# The preprocessor makes the labels and their weights. Each epoch hides other words.
 preprocessor = preproc.MaskedLMPreprocessor(
     tokenizer, LENGTH, mask_selection_length=HIDDEN, whole_words=True, return_segment_ids=False, seed=0
 )

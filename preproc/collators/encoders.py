@@ -160,7 +160,8 @@ class MaskedLMPreprocessor(TextPreprocessor):
     ) -> Any:
         layout = self._layout(inputs, sequence_length)
         ids = layout.values(self._pad_id)
-        masked = self._masker(ids, padding_mask=layout.mask(), example_ids=example_ids, epoch=epoch)
+        mask = None if self._pad_id in self._masker.unselectable_token_ids else layout.mask()
+        masked = self._masker(ids, padding_mask=mask, example_ids=example_ids, epoch=epoch)
         features = self._encoded(layout, masked.pop("token_ids"), inputs)
         picks = {
             name: array.to_dense() if isinstance(array, Ragged) else array for name, array in masked.items()

@@ -4,7 +4,7 @@ from typing import Any
 
 from preproc.arrays import ops
 from preproc.collators import settings
-from preproc.collators.rows import as_batch, as_ids, beside, checked_rows, in_form_of, repeats, row_sums
+from preproc.collators.rows import as_batch, as_ids, beside, first_false, in_form_of, repeats
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.tf_internals import skip_autograph
 
@@ -50,11 +50,13 @@ def _align(word_ids: Any, labels: Any, *, every_token: bool, ignore_value: Any) 
     tokens = beside(tokens, words, "word_ids", "labels")
     lengths = tokens.row_lengths()
     word = ops.cast(as_ids(tokens.values, "word_ids"), "int64")
-    index = word + ops.repeat(words.row_splits[:-1], lengths)
-    missing = row_sums(index >= ops.repeat(words.row_splits[1:], lengths), tokens.row_splits)
+    is_labelled = word < ops.repeat(words.row_lengths(), lengths)
+    row = ops.searchsorted(tokens.row_splits[1:], first_false(is_labelled), "right")[0]
     message = "`labels` has fewer labels than words in row {}. Tokenize the same words that were labelled."
-    index = ops.where(word >= 0, checked_rows(index, ops.equal(missing, 0), message), -1)
+    word = ops.checked(word, ops.all(is_labelled), message, row)
+    # Label 0 is the ignored one, which comes before all others.
+    index = (word + ops.repeat(words.row_splits[:-1] + 1, lengths)) * ops.cast(word >= 0, "int64")
     if not every_token:
-        index = ops.where(repeats(index), -1, index)
+        index = ops.where(repeats(index), 0, index)
     ignored = settings.as_array("ignore_value", ops.dtype(words), ignore_value)
-    return in_form_of(word_ids, ops.take(ops.concatenate([ignored, words.values]), index + 1))
+    return in_form_of(word_ids, ops.take(ops.concatenate([ignored, words.values]), index))

@@ -1,5 +1,6 @@
 """`MaskedLMMaskGenerator`: hiding tokens for a masked language model to predict."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ from preproc.arrays.ragged import Ragged
 from preproc.collators import selection, settings
 from preproc.collators.layout import Frame
 from preproc.collators.randomness import RowKeys
-from preproc.collators.rows import as_batch, as_ids, in_form_of, repeats, same_lengths, unbatched
+from preproc.collators.rows import as_batch, as_ids, in_form_of, is_traced, repeats, same_lengths, unbatched
 from preproc.decorator.context import Examples
 from preproc.decorator.function import tf_preprocessing_function
 from preproc.decorator.step import Step
 
 _INT32_MAX = 2**31 - 1
 _SHARE_RANGE = 2**32
+_BLOCK_TOKENS = 2**14
 
 
 class MaskedLMMaskGenerator(Step):
@@ -124,7 +126,8 @@ class MaskedLMMaskGenerator(Step):
             word_ids = as_ids(same_lengths(word_ids, rows, "word_ids", "inputs").values, "word_ids")
             selectable &= word_ids >= 0
         examples = None if example_ids is None else Examples(epoch, example_ids)
-        places, draws = self._pick(rows, selectable, word_ids, self._row_keys(rows.nrows(), examples))
+        row_keys = self._row_keys(rows.nrows(), examples)
+        places, draws = self._pick_by_blocks(rows, selectable, word_ids, row_keys)
 
         hidden = ops.take(ids, places)
         masked = ops.put(ids, places, self._replacements(hidden, draws))
@@ -140,6 +143,21 @@ class MaskedLMMaskGenerator(Step):
             picks = {name: frame.pad(values, 0) for name, values in picks.items()}
             picks = unbatched(picks | {"mask_weights": ops.cast(frame.mask(), "float32")}, single)
         return {"token_ids": in_form_of(inputs, masked), **picks}
+
+    def _pick_by_blocks(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:
+        """`_pick`, eagerly on a few rows at a time, so that its many passes and its sort stay in the cache."""
+        if is_traced() or len(rows.values) <= 2 * _BLOCK_TOKENS:
+            return self._pick(rows, selectable, word_ids, row_keys)
+        splits, places, draws = rows.row_splits, [], []
+        cuts = np.unique([*splits.searchsorted(np.arange(0, splits[-1], _BLOCK_TOKENS)), len(rows)])
+        for first, last in itertools.pairwise(cuts):
+            span = slice(splits[first], splits[last])
+            block = Ragged.unchecked(rows.values[span], splits[first : last + 1] - span.start)
+            words = None if word_ids is None else word_ids[span]
+            block_places, block_draws = self._pick(block, selectable[span], words, row_keys[first:last])
+            places.append(block_places + span.start)
+            draws.append(block_draws)
+        return np.concatenate(places), np.concatenate(draws)
 
     def _pick(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:
         """The picked places in `rows.values`, in rising order, and the unused bits of the draw for each."""

@@ -109,7 +109,12 @@ def same_lengths(array: Any, expected: Ragged, name: str, other: str) -> Ragged:
 
 def checked_rows(array: Any, fine: Any, message: str) -> Any:
     """Returns `array` if every row is `fine`. The first row that is not fills the `{}` of `message`."""
-    return ops.checked(array, ops.all(fine), message, ops.nonzero(ops.concatenate([~fine, _TRUE]))[0])
+    return ops.checked(array, ops.all(fine), message, first_false(fine)[0])
+
+
+def first_false(fine: Any) -> Any:
+    """The index of the first false value, or else their number, in an array of one."""
+    return ops.nonzero(ops.concatenate([~fine, _TRUE]))[:1]
 
 
 def within_limit(array: Any, rows: Any, width: Any) -> Any:

@@ -125,6 +125,18 @@ def test_shares_and_uniformity():
     assert together[~np.eye(20, dtype=bool)] == pytest.approx([5 * 4 / (20 * 19)] * 380, abs=0.015)
 
 
+@pytest.mark.parametrize("whole_words", [False, True])
+def test_a_large_batch_gets_the_masks_of_its_rows(whole_words):
+    generator = np.random.default_rng(0)
+    rows = [generator.integers(0, 99, length) for length in (0, 40_000, 0, 9, 16_000, 700, 20_000, 0)]
+
+    def masked(first, last):
+        words = [row // 50 for row in rows[first:last]] if whole_words else None
+        return make()(rows[first:last], word_ids=words, example_ids=range(first, last))["token_ids"]
+
+    assert masked(0, len(rows)) == [masked(index, index + 1)[0] for index in range(len(rows))]
+
+
 def positions(masker, rows):
     return [tuple(row) for row in plain(masker(rows))["mask_positions"]]
 
