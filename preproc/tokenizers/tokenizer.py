@@ -187,6 +187,8 @@ class Tokenizer(Vocabulary):
         """Calls the engine's or the graph's method on the flattened text."""
         rows = flat_text(inputs)
         if not isinstance(rows, list | Utf8):
+            if self.errors == "strict" and ops.rank(inputs) > 1:  # So that an error names the outer row.
+                rows = self._forms.graph.checked(rows, inputs)
             return getattr(self._forms.graph, traced)(rows, self.errors, *arguments)
         try:
             return getattr(self._forms.engine, eager)(rows, self.errors, *arguments)
