@@ -17,13 +17,15 @@ nav:
   - Moving to preproc: moving.md
   - How it works: internals.md
   - API reference: api.md
+exclude_docs: |
+  *.py
+  __pycache__/
 validation:
   omitted_files: warn
   anchors: warn
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.highlight
-  - pycon
 extra_css:
   - style.css
 plugins:
@@ -32,6 +34,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/fence_examples.py]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

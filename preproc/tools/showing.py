@@ -40,7 +40,8 @@ class TokenView:
         for row, caption in zip(self.rows, self._captions(), strict=True):
             cells = "".join(
                 f'<span style="background:{_COLOURS[index % len(_COLOURS)][1]};{_TOKEN_STYLE}">'
-                f'<bdi>{markup(token.replace(" ", _SPACE))}</bdi><br><small style="color:#444">{token_id}</small></span>'
+                f"<bdi>{markup(token.replace(' ', _SPACE))}</bdi><br>"
+                f'<small style="color:#444">{token_id}</small></span>'
                 for index, (token, token_id) in enumerate(row)
             )
             blocks.append(
