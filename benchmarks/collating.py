@@ -7,12 +7,12 @@ import numpy as np
 
 import preproc
 from benchmarks.corpus import Corpus
+from benchmarks.features import BERT, in_batches, tensors_of, without_reading_ahead
 from benchmarks.harness import LIMIT, OURS, Row, race
 
 ENVIRONMENT = "kerashub"
 
 ROWS, LENGTH = 64, 128
-TOKENIZER = "google-bert/bert-base-uncased"
 _PEER = "KerasHub"
 _ENDS = {"sequence_length": LENGTH, "start_value": 101, "end_value": 102}
 _MASKING = {
@@ -34,7 +34,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     import tensorflow as tf
 
     with preproc.use_backend("numpy"):
-        ids = preproc.load_tokenizer(TOKENIZER)(next(iter(corpus.values()))[:2048])
+        ids = preproc.load_tokenizer(BERT)(next(iter(corpus.values()))[:8192])
         padded = preproc.StartEndPacker(**_ENDS)(ids)
     for name, options, segments, goal in _STEPS:
         steps = {
@@ -43,35 +43,29 @@ def rows(corpus: Corpus) -> Iterator[Row]:
         }
         masks = options is _MASKING
         comparable = _shapes if masks else _values
-        for form, examples in ("lists", ids), ("a dense array", padded):
+        for form, examples in ("lists", ids[:1024]), ("a dense array", padded):
             batches = _segments(in_batches(examples, ROWS), segments)
-            seconds = race(steps, batches, comparable=comparable)
+            seconds = race(steps, batches, comparable=comparable, rounds=5)
             yield Row(f"{name}, {ROWS} rows of {form}", seconds, goal=goal)
-        dataset = tf.data.Dataset.from_tensor_slices(padded if masks else tf.ragged.constant(ids))
+        dataset = tf.data.Dataset.from_tensor_slices(padded if masks else tensors_of(ids))
         for size in 1, ROWS, 1024:
-            batched = (dataset if size == 1 else dataset.batch(size)).cache().repeat()
+            batched = (dataset if size == 1 else dataset.batch(size)).take(8).cache().repeat()
             if segments > 1:
                 batched = tf.data.Dataset.zip(batched, batched.skip(1))
             readers = {who: _reader(batched, step) for who, step in steps.items()}
-            seconds = race(readers | {LIMIT: _reader(batched)}, range(300), comparable=comparable, rounds=15)
+            readers[LIMIT] = _reader(batched, lambda _, size=size: tf.zeros([size, LENGTH], tf.int32))
+            seconds = race(readers, range(300), comparable=comparable, rounds=15)
             where = "per row" if size == 1 else f"{size:,} rows"
             yield Row(f"{name} in tf.data.map, {where}", seconds, goal=1)
-
-
-def in_batches(examples: Any, size: int) -> list[Any]:
-    """The whole batches of `size` examples."""
-    return [examples[start : start + size] for start in range(0, len(examples) - size + 1, size)]
 
 
 def _segments(batches: list[Any], count: int) -> list[Any]:
     return batches if count == 1 else list(zip(batches, reversed(batches), strict=True))
 
 
-def _reader(dataset: Any, step: Any = None) -> Callable[[Any], Any]:
-    """A function that gives the next element, with each input in the cache by the time that it is timed."""
-    if step is not None:
-        dataset = dataset.map(lambda *segments: step(segments if len(segments) > 1 else segments[0]))
-    iterator = iter(dataset)
+def _reader(dataset: Any, step: Any) -> Callable[[Any], Any]:
+    mapped = dataset.map(lambda *segments: step(segments if len(segments) > 1 else segments[0]))
+    iterator = iter(without_reading_ahead(mapped))
     return lambda _: next(iterator)
 
 

@@ -77,3 +77,17 @@ def batch_of(rows: list[Any]) -> Any:
 def tensors_of(rows: list[Any]) -> Any:
     """The same as TF tensors."""
     return map_named(to_tensorflow, batch_of(rows), "rows")
+
+
+def in_batches(examples: Any, size: int) -> list[Any]:
+    """The whole batches of `size` examples."""
+    return [examples[start : start + size] for start in range(0, len(examples) - size + 1, size)]
+
+
+def without_reading_ahead(dataset: Any) -> Any:
+    """By default, tf.data would do one contender's work while another is timed."""
+    import tensorflow as tf
+
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)

@@ -8,9 +8,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import preproc
-from benchmarks.collating import LENGTH, in_batches
+from benchmarks.collating import LENGTH
 from benchmarks.corpus import Corpus
-from benchmarks.features import Feature, batch_of, features, tensors_of, unseen_texts
+from benchmarks.features import (
+    Feature,
+    batch_of,
+    features,
+    in_batches,
+    tensors_of,
+    unseen_texts,
+    without_reading_ahead,
+)
 from benchmarks.harness import LIMIT, OURS, Row, race
 from preproc.arrays.structure import leaves, map_leaves
 
@@ -69,11 +77,9 @@ def _map(step: Any, examples: list[Any], size: int) -> Seconds:
 
     dataset = tf.data.Dataset.from_tensor_slices(tensors_of(examples))
     dataset = (dataset if size == 1 else dataset.batch(size)).cache()
-    # Without this, tf.data reads ahead, and does our work while the other contender is timed.
-    options = tf.data.Options()
-    options.autotune.enabled = False
     mapped = dataset.map(lambda *inputs: step(inputs if len(inputs) > 1 else inputs[0]))
-    return _readers(mapped.with_options(options), dataset.with_options(options), len(list(dataset)))
+    empty = dataset.map(lambda *_: tf.zeros([size, LENGTH], tf.int32))
+    return _readers(without_reading_ahead(mapped), without_reading_ahead(empty), len(list(dataset)))
 
 
 def _data_loader(step: Any, examples: list[Any], size: int) -> Seconds:

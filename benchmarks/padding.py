@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 import preproc
-from benchmarks.collating import LENGTH, ROWS, TOKENIZER, in_batches
+from benchmarks.collating import LENGTH, ROWS
 from benchmarks.corpus import Corpus
+from benchmarks.features import BERT, GPT2, in_batches
 from benchmarks.harness import LIMIT, OURS, Row, race
 
 ENVIRONMENT = "frameworks"
@@ -26,7 +27,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
 def _beside_transformers(texts: list[str]) -> Iterator[Row]:
     import transformers
 
-    reference = transformers.AutoTokenizer.from_pretrained(TOKENIZER)
+    reference = transformers.AutoTokenizer.from_pretrained(BERT)
     columns = reference(texts, truncation=True, max_length=LENGTH)
     encoded = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     bare = [{"input_ids": row["input_ids"]} for row in encoded]
@@ -45,7 +46,7 @@ def _beside_transformers(texts: list[str]) -> Iterator[Row]:
                 yield Row(f"PaddingCollator, {ROWS} rows of {name}, to {backend}", seconds, goal=5)
 
     masker = transformers.DataCollatorForLanguageModeling(reference)
-    tokenizer = preproc.load_tokenizer(TOKENIZER)
+    tokenizer = preproc.load_tokenizer(BERT)
     contenders = {
         OURS: preproc.MaskedLMPreprocessor(tokenizer, LENGTH, keys="transformers", pad_to_multiple_of=1),
         _PEER: lambda batch: masker([reference(text, truncation=True, max_length=LENGTH) for text in batch]),
@@ -60,7 +61,7 @@ def _values(batch: Any) -> dict[str, Any]:
 
 
 def _packing(texts: list[str]) -> Iterator[Row]:
-    documents = preproc.load_tokenizer("openai-community/gpt2", add_eos=True)(texts)
+    documents = preproc.load_tokenizer(GPT2, add_eos=True)(texts)
     lengths = np.array([len(document) for document in documents])
     for how, batches in (
         ("at once", lambda rows: [preproc.pack_sequences(rows, _PACKED_LENGTH)]),

@@ -33,10 +33,11 @@ class Model(torch.nn.Module):
 
 
 torch.manual_seed(0)
+torch.set_num_threads(1)  # The model is too small to gain from more.
 model = Model()
 optimizer = torch.optim.Adam(model.parameters(), 0.02)
 data = preproc.ArrayAdapter(packed, batch_size=8, shuffle=True, seed=0)
-for epoch in range(6):
+for epoch in range(5):
     for batch in data.as_torch():
         ids, weights = batch["token_ids"], batch["loss_weights"].flatten()
         logits = model(ids, batch["segment_ids"], batch["positions"]).flatten(0, 1)

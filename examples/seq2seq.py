@@ -31,6 +31,7 @@ class Model(torch.nn.Module):
 
 
 torch.manual_seed(0)
+torch.set_num_threads(1)  # The model is too small to gain from more.
 model = Model()
 optimizer = torch.optim.Adam(model.parameters(), 0.02)
 # The preprocessor takes a list of rows, so it is the loader's `collate_fn` as it is.

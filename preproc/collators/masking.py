@@ -145,7 +145,7 @@ class MaskedLMMaskGenerator(Step):
         return {"token_ids": in_form_of(inputs, masked), **picks}
 
     def _pick_by_blocks(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:
-        """`_pick`, eagerly on a few rows at a time, so that its many passes and its sort stay in the cache."""
+        """`_pick`, eagerly on a few rows at a time, so that its passes and its sort stay in the cache."""
         if is_traced() or len(rows.values) <= 2 * _BLOCK_TOKENS:
             return self._pick(rows, selectable, word_ids, row_keys)
         splits, places, draws = rows.row_splits, [], []
