@@ -16,7 +16,9 @@ class EpochIterator:
     """Yields `(epoch, batches)` for each epoch of a training loop.
 
     Args:
-        x, y, sample_weight: An adapter, or anything that `adapt` takes.
+        x: An adapter, or anything that `adapt` takes.
+        y: The labels, as for `adapt`.
+        sample_weight: The weights, as for `adapt`.
         epochs: The epoch to stop before.
         initial_epoch: The epoch to start at. Its batches are those that a run from epoch 0 has there.
         steps_per_epoch: Without it, an epoch is one pass. With it, an epoch goes on where the last one

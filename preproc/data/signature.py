@@ -57,6 +57,7 @@ def traced_specs(tf: Any, step: Callable[[Any], Any], given: Any) -> Any:
             result = step(batch)
         found.append(map_leaves(lambda array: spec_of(tf, array, "x", certain=True), result))
 
+    trace.__name__ = "preproc_specs_only"  # By this name, a tokenizer knows not to build its graph form.
     try:
         tf.function(trace).get_concrete_function(
             given, tf.TensorSpec([], tf.int64), tf.TensorSpec([None], tf.int64)
