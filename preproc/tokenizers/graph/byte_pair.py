@@ -6,6 +6,7 @@ import tensorflow as tf
 from preproc.tokenizers import unicode
 from preproc.tokenizers.decoding import token_bytes
 from preproc.tokenizers.graph.merges import JOINED, Merges
+from preproc.tokenizers.graph.pieces import Pieces
 from preproc.tokenizers.graph.tables import CharacterTable, WordTable
 from preproc.tokenizers.graph.tensors import (
     Tensor,
@@ -33,44 +34,46 @@ _MISSING, _CONTINUED = -1, -2
 class BytePairModel:
     def __init__(self, spec: Spec, specials: bool) -> None:
         assert isinstance(spec.model, BytePair)
-        self._model, self._unknown, self._exact_ends = spec.model, spec.unknown, spec.sentencepiece_offsets
-        self._merges = Merges(merges(spec, specials))
-        self._byte_ids = constant(byte_ids(spec))
-        self._complete = spec.model.byte_level and byte_ids(spec).min() >= 0
-        tokens = model_tokens(spec, specials)
-        if not spec.model.byte_level:
-            ids = [index for index, token in enumerate(tokens) if len(token) == 1]
-            self._character_ids = CharacterTable.of(
-                np.array([ord(tokens[i]) for i in ids], int), np.array(ids), _MISSING
-            )
+        self._model = model = spec.model
+        self._unknown, self._exact_ends = spec.unknown, spec.sentencepiece_offsets
+        tokens, rows, alphabet = model_tokens(spec, specials), merges(spec, specials), unicode.byte_alphabet()
+        self._merges, self._byte_ids = Merges(rows), constant(byte_ids(spec))
+        self._complete = model.byte_level and byte_ids(spec).min() >= 0
+        self._drops = spec.unknown is None and not (self._complete or model.byte_fallback)
+        self._spelled = constant([len(c.encode()) if model.byte_level else 1 for c in alphabet])
+        self._pieces = None if model.ignore_merges else Pieces(tokens, rows, model.byte_level)
         self._whole = None
-        if spec.model.ignore_merges:
-            alphabet = frozenset(unicode.byte_alphabet())
-            if spec.model.byte_level:
-                keys = token_bytes(tuple(token if alphabet.issuperset(token) else "" for token in tokens))
-            else:
-                keys = [token.encode() for token in tokens]
-            self._whole = WordTable(keys)
+        if model.byte_level:
+            if model.ignore_merges:
+                letters = frozenset(alphabet)
+                self._whole = WordTable(token_bytes([t if letters.issuperset(t) else "" for t in tokens]))
+            return
+        ids = [index for index, token in enumerate(tokens) if len(token) == 1]
+        chars = unicode.code_points("".join(tokens[index] for index in ids))
+        self._character_ids = CharacterTable.of(chars, np.array(ids), _MISSING)
+        if model.ignore_merges:
+            self._whole = WordTable([token.encode() for token in tokens])
+
+    def pieces(self, words: Text) -> Text:
+        """The words, cut further where that changes no token and no offset."""
+        shifts_offsets = self._drops and words.spans is not None
+        return self._pieces(words) if self._pieces and not shifts_offsets else words
 
     def __call__(self, words: Text) -> Tokens:
-        strings = words.strings()
-        byte_splits = splits_of(tf.strings.length(strings))
-        symbols, splits, offsets, sizes = self._symbols(words, bytes_of(strings), byte_splits, strings)
+        symbols, splits, starts, ends = self._symbols(words)
         ids = self._merges(symbols, splits[:-1], splits[1:])
         at = where(ids > JOINED)
-        lasts = after(at, tf.size(ids)) - 1
-        starts, ends = take(offsets, at), take(offsets + sizes, lasts)
-        return Tokens(
-            take(ids, at), count_below(at, splits), bounds_in_bytes(words, starts, ends, self._exact_ends)
-        )
+        starts, ends = take(starts, at), take(ends, after(at, tf.size(ids)) - 1)
+        bounds = bounds_in_bytes(words, starts, ends, self._exact_ends)
+        return Tokens(take(ids, at), count_below(at, splits), bounds)
 
-    def _symbols(self, words: Text, data: Tensor, splits: Tensor, strings: Tensor) -> tuple[Tensor, ...]:
-        """The symbols, their splits by word, and the offset and size of each in bytes."""
-        size = tf.size(data)
-        index = tf.range(size)
-        symbols = take(self._byte_ids, data)
+    def _symbols(self, words: Text) -> tuple[Tensor, ...]:
+        """The symbols, their splits by word, and the start and end of each in bytes."""
+        strings = words.strings()
+        data, splits = bytes_of(strings), splits_of(tf.strings.length(strings))
+        size, symbols = tf.size(data), take(self._byte_ids, data)
         if self._complete and not self._whole:
-            return symbols, splits, index, tf.ones_like(index)
+            return symbols, splits, tf.range(size), tf.range(size) + 1
         if not self._model.byte_level:
             leads = where(tf.not_equal(tf.bitwise.bitwise_and(data, 0xC0), 0x80))
             known = self._character_ids(words.chars)
@@ -80,19 +83,26 @@ class BytePairModel:
                 symbols = select(missing, symbols, by_character)
             else:
                 symbols = by_character
-        firsts, owners = marks(splits, size + 1)[:-1], owners_of(splits)
+        firsts = marks(splits, size + 1)[:-1]
         if self._whole:
-            whole = take(self._whole(strings) - 1, owners)
+            whole = take(self._whole(strings) - 1, owners_of(splits))
             symbols = select(whole < 0, symbols, select(firsts, whole, _CONTINUED))
         at = where(tf.not_equal(symbols, _CONTINUED))
         if self._unknown is not None and self._model.fuse_unknown:
             missing = tf.equal(take(symbols, at), _MISSING)
             at = take(at, where(~(missing & before(missing, False)) | take(firsts, at)))
-        symbols, sizes = take(symbols, at), after(at, size) - at
+        symbols, ends = take(symbols, at), after(at, size)
+        if self._drops:
+            kept = where(symbols >= 0)
+            return take(symbols, kept), *self._closed_up(data, splits, take(at, kept), take(ends, kept))
         if self._unknown is not None:
-            return select(symbols < 0, self._unknown, symbols), count_below(at, splits), at, sizes
-        kept = where(symbols >= 0)
-        at, sizes = take(at, kept), take(sizes, kept)
-        packed, new_splits = splits_of(sizes), count_below(at, splits)
-        offsets = packed[:-1] + take(splits - take(packed, new_splits), take(owners, at))
-        return take(symbols, kept), new_splits, offsets, sizes
+            symbols = select(symbols < 0, self._unknown, symbols)
+        return symbols, count_below(at, splits), at, ends
+
+    def _closed_up(self, data: Tensor, splits: Tensor, starts: Tensor, ends: Tensor) -> tuple[Tensor, ...]:
+        """The splits and ranges of the symbols that stay, moved left in the model's own spelling."""
+        spelled, new_splits = splits_of(take(self._spelled, data)), count_below(starts, splits)
+        packed = splits_of(take(spelled, ends) - take(spelled, starts))
+        shifts = take(take(spelled, splits) - take(packed, new_splits), owners_of(new_splits))
+        places = owners_of(spelled)
+        return new_splits, take(places, packed[:-1] + shifts), take(places, packed[1:] + shifts - 1) + 1

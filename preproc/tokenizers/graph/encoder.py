@@ -112,14 +112,17 @@ class Encoder:
         return Words(tokens.ids, offsets, tokens.splits, text.owners)
 
     def _tokenize(self, words: Text) -> Tokens:
-        """Runs the model once on each distinct word."""
+        """Runs the model once on each distinct word, or piece of one."""
         if self._model is None:
             return Tokens(
                 words.chars, words.splits, bounds_of(tf.range(words.size), tf.range(words.size) + 1)
             )
-        strings, kinds = tf.unique(words.strings())
+        pieces = self._model.pieces(words) if isinstance(self._model, BytePairModel) else words
+        strings, kinds = tf.unique(pieces.strings())
         distinct = Text.of(strings)
         tokens = self._model(distinct)
         at, splits = ranges(take(tokens.splits, kinds), take(tokens.splits, kinds + 1))
-        shifts = take(2 * (words.starts - take(distinct.splits, kinds)), owners_of(splits))
+        shifts = take(2 * (pieces.starts - take(distinct.splits, kinds)), owners_of(splits))
+        if pieces is not words:
+            splits = take(splits, count_below(pieces.splits, words.splits))
         return Tokens(take(tokens.ids, at), splits, take(tokens.bounds, at) + shifts[:, None])

@@ -1,6 +1,7 @@
 """`Graph`: one tokenizer's traced functions."""
 
 import functools
+import operator
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +12,10 @@ from preproc.tokenizers.graph import utf8
 from preproc.tokenizers.graph.decoder import Decoder
 from preproc.tokenizers.graph.encoder import Encoder
 from preproc.tokenizers.graph.fast import Shortcut, find_shortcut
-from preproc.tokenizers.graph.tensors import Tensor
+from preproc.tokenizers.graph.tensors import Encode, Tensor, splits_of
 from preproc.tokenizers.graph.text import Text
-from preproc.tokenizers.matching import added_patterns
-from preproc.tokenizers.spec import Codepoints, Spec
+from preproc.tokenizers.matching import added_patterns, byte_ids
+from preproc.tokenizers.spec import BytePair, Codepoints, Spec
 
 _STRINGS, _IDS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
 
@@ -55,11 +56,13 @@ class Graph:
 
     def encode(self, text: Tensor, errors: str, limit: int | None = None) -> tuple[Tensor, Tensor]:
         """The flat ids of a rank-1 batch, and their row splits. Rows are whole, whatever the `limit`."""
-        general, shortcut = self._ids(errors), self._shortcut()
         with tf.device("CPU"):
-            ids, splits = (
-                shortcut(text, general, lambda words: self._words()(words)) if shortcut else general(text)
-            )
+            if plain := self._plain():
+                ids, splits = plain(utf8.checked(text, text) if errors == "strict" else utf8.mended(text))
+            elif shortcut := self._shortcut():
+                ids, splits = shortcut(text, self._ids(errors), lambda words: self._words()(words))
+            else:
+                ids, splits = self._ids(errors)(text)
             return ids, tf.cast(splits, tf.int64)
 
     def encode_with_offsets(self, text: Tensor, errors: str) -> tuple[Tensor, ...]:
@@ -81,6 +84,18 @@ class Graph:
     @_built_once
     def _encoder(self) -> Encoder:
         return Encoder(self._spec, self._specials, *self._patterns())
+
+    @_built_once
+    def _plain(self) -> Encode | None:
+        """Reads valid text, if its code points or bytes are the ids."""
+        spec = self._spec
+        if spec.normalizers or spec.splitters or spec.added:
+            return None
+        if isinstance(spec.model, Codepoints):
+            return lambda text: operator.attrgetter("chars", "splits")(Text.of(text))
+        if spec.model == BytePair((), byte_level=True) and byte_ids(spec).tolist() == list(range(256)):
+            return lambda text: (utf8.bytes_of(text), splits_of(tf.strings.length(text)))
+        return None
 
     @_built_once
     def _shortcut(self) -> Shortcut | None:

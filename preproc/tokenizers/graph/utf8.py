@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from preproc.arrays.ragged import Ragged
 from preproc.arrays.text import bad_text
-from preproc.tokenizers.graph.tensors import Tensor, branch, integers, owners_of, raw, splits_of, take
+from preproc.tokenizers.graph.tensors import Tensor, integers, owners_of, raw, splits_of, take
 from preproc.tokenizers.graph.text import Text
 
 REPLACEMENT = 0xFFFD
@@ -27,7 +27,7 @@ def checked(strings: Tensor, inputs: Any) -> Tensor:
         # This op's error quotes its input. `tf.Assert` is stateful, which can stop iterator checkpoints.
         return strings[tf.strings.to_number(tf.strings.join([start, row, end]), tf.int32) :]
 
-    return branch(tf.reduce_all(valid), lambda: strings, fail)
+    return tf.cond(tf.reduce_all(valid), lambda: strings, fail)
 
 
 def _row_of(inputs: Any, index: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def _row_of(inputs: Any, index: Tensor) -> Tensor:
 def mended(strings: Tensor) -> Tensor:
     """As `bytes.decode(errors="replace")`."""
     valid = tf.reduce_all(is_valid(strings))
-    return branch(valid, lambda: strings, lambda: tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8"))
+    return tf.cond(valid, lambda: strings, lambda: tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8"))
 
 
 def widths(chars: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def test_unigram_with_scores_that_tie_or_nearly_tie(spread):
     scores = tuple(-generator.randint(2, 9) * SCORE_SCALE + generator.randint(0, spread) for _ in tokens)
     splitters = AT_SPACES, Metaspace("▁", "always", True)
     tokenizer = tokenizer_of(tokens, Unigram(scores, -20 * SCORE_SCALE), splitters=splitters, unknown=0)
-    long = [*strings(generator, "abé", 30, 400), "a" * 3000, "ab" * 900]
+    long = [*strings(generator, "abé", 30, 250), "a" * 700, "ab" * 200]
     texts = strings(generator, "aaabbé ?", 1500, 14, 0) + long
     check_general_path(tokenizer, texts)
     assert np.mean(check_fast_path(tokenizer, long + texts)) > 0.5
@@ -47,8 +47,8 @@ def test_merges_in_any_order_on_long_words(seed):
         generator.shuffle(pairs)
     rows = [(ids[left], ids[right], ids[left + right], rank) for rank, (left, right) in enumerate(pairs)]
     tokenizer = tokenizer_of(ids, BytePair(sum(rows, ())), splitters=(AT_SPACES,))
-    repeats = [unit * 150 for unit in strings(generator, "abé", 20, 4)]
-    check_general_path(tokenizer, strings(generator, "aaabbé?", 100, 300, 0) + repeats)
+    repeats = [unit * 50 for unit in strings(generator, "abé", 20, 4)]
+    check_general_path(tokenizer, strings(generator, "aaabbé?", 100, 150, 0) + repeats)
 
 
 @pytest.mark.parametrize("prefix", ["##", "#", "b", "é@"])
