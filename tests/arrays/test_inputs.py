@@ -1,5 +1,6 @@
 """Every listed kind of input, and every bad one."""
 
+import ctypes
 import importlib
 import sys
 
@@ -230,9 +231,10 @@ class TestArrowBuffers:
     def test_a_view_that_points_past_its_buffer(self):
         import pyarrow as pa
 
-        view = pa.py_buffer(np.array([20, 0, 0, 2**30], np.int32))  # length, prefix, buffer, offset
+        array = pa.array(["long enough to be kept out of line"], pa.string_view())
+        ctypes.c_int32.from_address(array.buffers()[1].address + 12).value = 2**30  # The view's offset.
         with pytest.raises(ValueError, match="`x` is a damaged Arrow array"):
-            echo(pa.Array.from_buffers(pa.string_view(), 1, [None, view, pa.py_buffer(bytes(20))]))
+            echo(array)
 
     def test_invalid_utf8(self):
         with pytest.raises(ValueError, match="invalid UTF-8 in row 1"):
