@@ -53,6 +53,10 @@ def inside(
         state.body, state.examples = before
 
 
+SPECS_ONLY = "preproc_specs_only"
+"""The name of a graph that is traced only to learn a step's dtypes and shapes, and is never run."""
+
+
 def graph_to_build(tf: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The graph that a call with these arguments adds its ops to, or `None` if it runs eagerly.
 

@@ -9,6 +9,7 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.ragged import Ragged, row_of
 from preproc.arrays.text import Decoded, TextList, Utf8, bad_text, object_array
+from preproc.decorator.context import SPECS_ONLY
 from preproc.decorator.dispatch import plain_backend
 from preproc.decorator.function import step_reading, text_step
 from preproc.tokenizers import storage
@@ -187,6 +188,12 @@ class Tokenizer(Vocabulary):
         """Calls the engine's or the graph's method on the flattened text."""
         rows = flat_text(inputs)
         if not isinstance(rows, list | Utf8):
+            tf = ops.tensorflow_for(rows).compat.v1
+            if (
+                getattr(tf.get_default_graph(), "name", None) == SPECS_ONLY
+            ):  # Building the graph form would take seconds.
+                dtypes = ["int32"] * (1 if traced == "encode" else 1 + len(_OUTSIDE)) + ["int64"]
+                return tuple(tf.placeholder(dtype, [None]) for dtype in dtypes)
             if self.errors == "strict" and ops.rank(inputs) > 1:  # So that an error names the outer row.
                 rows = self._forms.graph.checked(rows, inputs)
             return getattr(self._forms.graph, traced)(rows, self.errors, *arguments)

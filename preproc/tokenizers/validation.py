@@ -60,7 +60,7 @@ def _check_tokens(spec: Spec) -> None:
         raise ValueError("its vocabulary is empty")
     if max(map(len, spec.tokens), default=0) > MAX_TOKEN_CHARACTERS:
         raise ValueError(f"it has a token of over {MAX_TOKEN_CHARACTERS} characters. Is it one token a line")
-    _check_text("".join(spec.tokens))
+    _check_text("".join((*spec.tokens, spec.decoder.mark, spec.decoder.unknown_text)))
     *template, segment_ids = spec.template
     if len(segment_ids) != 5 or any(
         type(index) is not int or not 0 <= index < MAX_IDS for index in segment_ids
