@@ -100,7 +100,7 @@ class Adapter:
     @property
     def batch_size(self) -> int | None:
         """The number of rows in a full batch, or `None` if the source does not know it."""
-        return self._order and self._order.batch_size
+        return self._order.batch_size if self._order else None
 
     @property
     def partial_batch_size(self) -> int | None:
@@ -138,7 +138,7 @@ class Adapter:
 
     def state_dict(self) -> dict[str, Any]:
         """The position of the next batch that the consumer has not had, as JSON-like data."""
-        return stored(self._position(), self._order and self._order.seed, self._order_settings())
+        return stored(self._position(), self._order.seed if self._order else None, self._order_settings())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Makes the next pass go on from a saved position, in the order that it was saved with."""

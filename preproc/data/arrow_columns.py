@@ -164,7 +164,7 @@ def _numbers(array: Any, flatten: bool) -> np.ndarray:
     """A view of an array's numbers: of its own rows with `flatten`, else those that its offsets count."""
     while is_list(array.type):
         array, flatten = array.flatten() if flatten and not array.null_count else array.values, True
-    dtype = np.dtype(array.type.to_pandas_dtype())
+    dtype = array.slice(0, 0).to_numpy().dtype
     return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
 
 
@@ -193,7 +193,7 @@ class _Chunks(Source):
             raise ValueError(
                 f"`{self.name}` is a damaged Arrow array: its offsets fall, or point outside its data."
             )
-        return memoryview(offsets)
+        return offsets.data
 
     def row_lengths(self) -> np.ndarray | None:
         kind = self.chunks[0].type
@@ -251,7 +251,7 @@ class _NumberChunks(_BufferChunks):
         self._unit = self._dtype.itemsize * math.prod(declared_widths(chunks[0].type)[1:])  # type: ignore[arg-type]
 
     def _view(self, chunk: Any) -> tuple[memoryview, Sequence[int]]:
-        data = memoryview(_numbers(chunk, flatten=False).view(np.uint8))
+        data = _numbers(chunk, flatten=False).view(np.uint8).data
         if width := getattr(chunk.type, "list_size", 0):
             return data, range(chunk.offset * width, (chunk.offset + len(chunk) + 1) * width, width)
         return data, self._checked_offsets(chunk, len(chunk.values)) if is_list(chunk.type) else range(

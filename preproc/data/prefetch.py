@@ -1,7 +1,7 @@
 """Running an iterator ahead of its consumer, on a thread that ends with the pass."""
 
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ T = TypeVar("T")
 _SECONDS_TO_WAIT_FOR_THREAD = 5
 
 
-def run_ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
+def run_ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
     """The same items, made at most `depth` ahead. An error comes after the items that were made before it."""
     made: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
     permits: SimpleQueue[None] = SimpleQueue()
@@ -27,6 +27,8 @@ def run_ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
             made.put((None, StopIteration()))
         except BaseException as error:
             made.put((None, error))
+        finally:
+            items.close()  # A traceback may hold on to it, and it may have threads of its own.
 
     for _ in range(depth - 1):
         permits.put(None)
@@ -44,7 +46,6 @@ def run_ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
     finally:
         stop.set()
         permits.put(None)
-        if (
-            thread.is_alive() and thread is not threading.current_thread()
-        ):  # The collector runs on any thread.
+        # The garbage collector may close this on any thread, that one too.
+        if thread.is_alive() and thread is not threading.current_thread():
             thread.join(_SECONDS_TO_WAIT_FOR_THREAD)

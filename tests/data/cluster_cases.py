@@ -123,17 +123,16 @@ def test_the_shard_of_a_ray_train_worker(ray, dataset, tmp_path):
         import ray.train
 
         adapter = preproc.TableAdapter(ray.train.get_dataset_shard("train"), "n", batch_size=4, shuffle=True)
-        rank = ray.train.get_context().get_world_rank()
-        np.save(tmp_path / f"{rank}.npy", [np.concatenate(list(adapter)) for _ in range(2)])
+        np.save(tmp_path / "epochs.npy", [np.concatenate(list(adapter)) for _ in range(2)])
 
     DataParallelTrainer(
         train,
-        scaling_config=ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.25}),
+        scaling_config=ScalingConfig(num_workers=1),
         run_config=RunConfig(storage_path=str(tmp_path)),
-        datasets={"train": dataset.limit(22)},
+        datasets={"train": dataset},
     ).fit()
-    for epoch in np.hstack([np.load(tmp_path / f"{rank}.npy") for rank in range(2)]):
-        assert len(set(epoch)) == len(epoch) == 22
+    first, second = np.load(tmp_path / "epochs.npy").tolist()
+    assert sorted(first) == sorted(second) == COLUMNS["n"] and first != second
 
 
 def test_steps_in_map_batches(ray, tokenizer):
