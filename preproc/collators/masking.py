@@ -1,12 +1,12 @@
 """`MaskedLMMaskGenerator`: hiding tokens for a masked language model to predict."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from preproc.arrays import ops
+from preproc.arrays.ops.indexing import CACHED_VALUES, row_blocks
 from preproc.arrays.ragged import Ragged
 from preproc.collators import selection, settings
 from preproc.collators.layout import Frame
@@ -18,7 +18,6 @@ from preproc.decorator.step import Step
 
 _INT32_MAX = 2**31 - 1
 _SHARE_RANGE = 2**32
-_BLOCK_TOKENS = 2**14
 
 
 class MaskedLMMaskGenerator(Step):
@@ -146,11 +145,10 @@ class MaskedLMMaskGenerator(Step):
 
     def _pick_by_blocks(self, rows: Ragged, selectable: Any, word_ids: Any, row_keys: Any) -> tuple[Any, Any]:
         """`_pick`, eagerly on a few rows at a time, so that its passes and its sort stay in the cache."""
-        if is_traced() or len(rows.values) <= 2 * _BLOCK_TOKENS:
+        if is_traced() or len(rows.values) <= 2 * CACHED_VALUES:
             return self._pick(rows, selectable, word_ids, row_keys)
         splits, places, draws = rows.row_splits, [], []
-        cuts = np.unique([*splits.searchsorted(np.arange(0, splits[-1], _BLOCK_TOKENS)), len(rows)])
-        for first, last in itertools.pairwise(cuts):
+        for first, last in row_blocks(splits):
             span = slice(splits[first], splits[last])
             block = Ragged.unchecked(rows.values[span], splits[first : last + 1] - span.start)
             words = None if word_ids is None else word_ids[span]

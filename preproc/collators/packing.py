@@ -60,7 +60,8 @@ def pack_sequences(
     """
     width = settings.length("sequence_length", sequence_length)
     settings.choice("strategy", strategy, _PLANNERS)
-    options = {"width": width, "strategy": strategy, "pad_value": settings.token("pad_value", pad_value)}
+    pad_value = settings.integer("pad_value", pad_value, -(2**63), 2**63 - 1)
+    options: dict[str, Any] = {"width": width, "strategy": strategy, "pad_value": pad_value}
     batch_size = settings.optional_length("batch_size", batch_size)
     capacity = max(settings.integer("buffer_tokens", buffer_tokens, 1, 2**30), _MIN_BUFFER_ROWS * width)
     if hasattr(rows, "element_spec") and hasattr(rows, "unbatch"):

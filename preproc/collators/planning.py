@@ -36,7 +36,7 @@ def best_fit(row_splits: np.ndarray, width: int) -> Plan:
     rows = _assign(lengths[order], width)
     # Rows are opened longest piece first. Ordering them by that piece keeps the shuffle of the input.
     openers = order[np.diff(np.maximum.accumulate(rows), prepend=-1) > 0]
-    rows = openers.argsort().argsort()[rows]
+    rows = (np.bincount(openers).cumsum()[openers] - 1)[rows]
     order = order[_stable_order(rows)]
     return Plan(starts[order], lengths[order], ops.splits_from_lengths(np.bincount(rows)))
 
@@ -57,8 +57,11 @@ def _only(plan: Plan, rows: np.ndarray) -> Plan:
 
 
 def _stable_order(values: np.ndarray) -> np.ndarray:
-    """A stable `argsort`, several times as fast: NumPy has vector code only for sorting the values."""
-    return np.sort(values << 32 | np.arange(len(values))) & (2**32 - 1)
+    """A stable `argsort` of values below 2**32, 16 bits at a time: for those, NumPy has a radix sort."""
+    order = values.astype(np.uint16).argsort(kind="stable")
+    if values.max(initial=0) < 2**16:
+        return order
+    return order[(values >> 16).astype(np.uint16)[order].argsort(kind="stable")]
 
 
 def _assign(falling: np.ndarray, width: int) -> np.ndarray:

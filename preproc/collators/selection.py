@@ -6,10 +6,14 @@ holds a random non-negative int64 for each, of which only the remainder by `DRAW
 
 from typing import Any
 
+import numpy as np
+
 from preproc.arrays import ops
 from preproc.collators.rows import row_sums
 
 DRAW_RANGE = 2**31
+_LAST_KEY = 2**63 - 1
+_FEW_KEYS, _MOST_CELLS_A_KEY = 512, 5
 
 
 def pick_count(lengths: Any, rate: float, most: int | None) -> Any:
@@ -61,5 +65,16 @@ def _shuffled(splits: Any, draws: Any, counts: Any) -> Any:
     keys = (draws & (DRAW_RANGE - 1)) * ops.repeat(lengths, lengths)
     keys += ops.ranges(starts * DRAW_RANGE, lengths)
     first = ops.repeat(starts, counts)
-    keys = ops.take_ranges(ops.sort(keys), starts, counts) - first * DRAW_RANGE
+    keys = ops.take_ranges(_sorted(keys, lengths), starts, counts) - first * DRAW_RANGE
     return first + keys % ops.repeat(lengths, counts)
+
+
+def _sorted(keys: Any, lengths: Any) -> Any:
+    """`ops.sort` of keys that rise from row to row. NumPy sorts short rows thrice as fast as one long one."""
+    if not isinstance(keys, np.ndarray) or len(keys) < _FEW_KEYS:
+        return ops.sort(keys)
+    if (width := lengths.max()) * len(lengths) > _MOST_CELLS_A_KEY * len(keys):
+        return ops.sort(keys)
+    dense = ops.pad(keys, lengths, width, _LAST_KEY)
+    dense.sort()
+    return dense[dense != _LAST_KEY]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import preproc
 from preproc import pack_sequences
 from tests.collators.graphs import check_all, modes, ragged, runner
 from tests.conformance import assert_conforms, plain
@@ -111,6 +112,16 @@ def test_pad_value_dtype_and_one_document():
 
 def test_best_fit_keeps_the_order_of_rows():
     assert pack_sequences([[1] * 3, [2] * 4, [3] * 3], 4)["token_ids"][:, 0].tolist() == [1, 2, 3]
+
+
+def test_more_rows_and_longer_ones_than_16_bits_can_count():
+    lengths = np.random.default_rng(0).integers(1, 4, 140_000)
+    documents = preproc.Ragged.from_row_lengths(np.arange(1, lengths.sum() + 1), lengths)
+    packed = pack_sequences(documents, 3)
+    assert np.array_equal(np.sort(packed["token_ids"][packed["segment_ids"] > 0]), documents.values)
+    assert (packed["positions"][packed["segment_ids"] > 0] == 0).sum() == len(lengths)
+    wide = pack_sequences([np.ones(n, int) for n in (10, 69_000, 69_990, 1000)], 70_000)
+    assert wide["token_ids"].shape == (2, 70_000)
 
 
 @strategies

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from preproc.arrays.ops.arithmetic import cumsum, equal
 from preproc.arrays.ops.forms import alike, shape_tensor, tensorflow_for
 from preproc.arrays.ops.shapes import arange, asarray, cast, concatenate, dtype, full, rank, reshape, size
 
-_CACHED_VALUES = 2**15
+CACHED_VALUES = 2**14
 _FEW_MEMBERS = 8
 _ZERO = np.zeros(1, np.int64)
 
@@ -129,15 +129,20 @@ def take_ranges(x: Any, starts: Any, lengths: Any) -> Any:
     >>> preproc.ops.take_ranges(np.array([5, 6, 7]), np.array([1, 0]), np.array([2, 1]))
     array([6, 7, 5])
     """
-    if tensorflow_for(x, starts, lengths) or lengths.sum() <= _CACHED_VALUES:
+    if tensorflow_for(x, starts, lengths) or lengths.sum() <= 2 * CACHED_VALUES:
         return take(x, ranges(starts, lengths))
     # A block at a time, so that the index stays in the cache instead of doubling the memory.
     splits = splits_from_lengths(lengths)
     result = np.empty((splits[-1], *x.shape[1:]), x.dtype)
-    cuts = [*splits.searchsorted(np.arange(0, splits[-1], _CACHED_VALUES)), len(lengths)]
-    for first, last in itertools.pairwise(cuts):
+    for first, last in row_blocks(splits):
         result[splits[first] : splits[last]] = take(x, ranges(starts[first:last], lengths[first:last]))
     return result
+
+
+def row_blocks(splits: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Ranges of rows that cover them all. Passes over the values of one range stay in the CPU's cache."""
+    starts = splits.searchsorted(np.arange(0, max(splits[-1], 1), CACHED_VALUES))
+    return itertools.pairwise(np.union1d(starts, [len(splits) - 1]).tolist())
 
 
 def repeat(x: Any, counts: Any) -> Any:
