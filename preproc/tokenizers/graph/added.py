@@ -27,8 +27,8 @@ from preproc.tokenizers.matching import Pattern
 class Words(NamedTuple):
     """Tokenized words. Word `i` has `ids[splits[i]:splits[i + 1]]`, and came from the piece `owners[i]`.
 
-    `offsets`, if they are wanted, has a row for each token: its start, its end, and the numbers of spaces that
-    it took in on the left and on the right.
+    `offsets`, if wanted, has a row for each token: its start, its end, and the numbers of spaces that it
+    took in on the left and on the right.
     """
 
     ids: Tensor
@@ -39,10 +39,8 @@ class Words(NamedTuple):
 
 class AddedTokens:
     def __init__(self, patterns: list[Pattern]) -> None:
-        self._finder, self._classes = (
-            Finder(Strings.of([pattern.text for pattern in patterns])),
-            class_table(),
-        )
+        self._finder = Finder(Strings.of([pattern.text for pattern in patterns]))
+        self._classes = class_table()
         self._ids = constant([pattern.token.id for pattern in patterns])
         self._active = constant([pattern.active for pattern in patterns], bool)
         flags = {
@@ -79,7 +77,7 @@ class AddedTokens:
         return branch(tf.size(parents) > tf.size(text.owners), interleave, lambda: words)
 
     def _cut(self, text: Text, candidates: Tensor) -> tuple[Text, Tensor, Tensor, Tensor, Tensor | None]:
-        """The gaps around the tokens and the piece of each; for each token, the gap before it, its id and offsets."""
+        """The gaps around the tokens, the piece of each gap, and each token's gap, id and offsets."""
         found = self._accepted(text, self._finder.find(text, candidates))
         pieces = text.pieces_at(found.starts)
         starts, ends = self._stripped(text, found, pieces)

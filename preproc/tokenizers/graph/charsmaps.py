@@ -41,7 +41,7 @@ _MAX_KEY_BYTES = 1 << 26
 
 
 class Rules(NamedTuple):
-    """A character map as a list. Key `i` becomes `images[places[i, 0]:places[i, 1]]`. `images[0]` is `SAME`."""
+    """A character map in which key `i` becomes `images[places[i, 0]:places[i, 1]]`. `images[0]` is `SAME`."""
 
     keys: Strings
     images: np.ndarray

@@ -41,10 +41,8 @@ class Encoder:
     def __init__(self, spec: Spec, specials: bool, *patterns: list[Pattern]) -> None:
         self._spec = spec
         self._raw_tokens, self._normalized_tokens = (AddedTokens(each) if each else None for each in patterns)
-        self._normalizers, self._splitters = (
-            normalizers(spec.normalizers),
-            list(map(splitter, spec.splitters)),
-        )
+        self._normalizers = normalizers(spec.normalizers)
+        self._splitters = list(map(splitter, spec.splitters))
         self._model = (
             None if isinstance(spec.model, parts.Codepoints) else _MODELS[type(spec.model)](spec, specials)
         )

@@ -28,11 +28,8 @@ class Finder:
 
     def __init__(self, keys: Strings, preferred: int = 0) -> None:
         self.trie = Trie(keys)
-        winners, prefixes, least = (
-            np.arange(len(keys.lengths)),
-            self.trie.shorter,
-            len(keys.lengths) - preferred,
-        )
+        winners, prefixes = np.arange(len(keys.lengths)), self.trie.shorter
+        least = len(keys.lengths) - preferred
         while (prefixes >= 0).any():
             winners = np.where((winners < least) & (prefixes >= least), prefixes, winners)
             prefixes = np.where(prefixes >= 0, self.trie.shorter[prefixes], -1)

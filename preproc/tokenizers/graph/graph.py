@@ -57,6 +57,7 @@ class Graph:
     def encode(self, text: Tensor, errors: str, limit: int | None = None) -> tuple[Tensor, Tensor]:
         """The flat ids of a rank-1 batch, and their row splits. Rows are whole, whatever the `limit`."""
         with tf.device("CPU"):
+            text = text if text.shape == [1] else utf8.within_limit(text)
             if plain := self._plain():
                 ids, splits = plain(utf8.checked(text, text) if errors == "strict" else utf8.mended(text))
             elif shortcut := self._shortcut():
@@ -67,12 +68,14 @@ class Graph:
 
     def encode_with_offsets(self, text: Tensor, errors: str) -> tuple[Tensor, ...]:
         """The flat ids, starts, ends and word ids of a rank-1 batch, and their row splits."""
-        *values, splits = self._offsets(errors)(text)
-        return *values, tf.cast(splits, tf.int64)
+        with tf.device("CPU"):
+            *values, splits = self._offsets(errors)(utf8.within_limit(text))
+            return *values, tf.cast(splits, tf.int64)
 
     def decode(self, ids: Tensor, row_splits: Tensor, skip_special: bool) -> Tensor:
         """The text of each row of ids, which must all be in range."""
-        return self._text(skip_special)(ids, tf.cast(row_splits, tf.int32))
+        with tf.device("CPU"):
+            return self._text(skip_special)(ids, tf.cast(row_splits, tf.int32))
 
     @_built_once
     def _patterns(self) -> Any:

@@ -40,10 +40,8 @@ class Merges:
     def __init__(self, rows: np.ndarray) -> None:
         """`rows` are those of `matching.merges`."""
         self._pairs = PairTable(rows[:, 0], rows[:, 1])
-        self._joined, self._ranks = (
-            constant(np.append(0, rows[:, 2])),
-            constant(np.append(_NEVER, rows[:, 3])),
-        )
+        self._joined = constant(np.append(0, rows[:, 2]))
+        self._ranks = constant(np.append(_NEVER, rows[:, 3]))
 
     def __call__(self, symbols: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
         """Merges each of these ranges of `symbols` as a word."""

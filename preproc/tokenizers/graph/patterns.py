@@ -69,10 +69,8 @@ class Gpt2Pattern:
     """Here a character and its neighbours show whether a word begins."""
 
     def __init__(self) -> None:
-        self._kinds, self._contractions = (
-            CharacterTable(unicode.classes() & _KIND),
-            Contractions(any_case=False),
-        )
+        self._kinds = CharacterTable(unicode.classes() & _KIND)
+        self._contractions = Contractions(any_case=False)
 
     def __call__(self, text: Text) -> Text:
         kinds, firsts = self._kinds(text.chars), text.firsts()

@@ -78,8 +78,8 @@ class _PerfectHash:
         buckets = top_bits(keys * GOLDEN, self._bucket_bits)
         random, crowds = np.random.default_rng(0), np.bincount(buckets)[buckets]
         for crowd in np.unique(crowds)[::-1]:
-            waiting = np.flatnonzero(crowds == crowd)
-            waiting = waiting[np.argsort(buckets[waiting])].reshape(-1, crowd)
+            members = np.flatnonzero(crowds == crowd)
+            waiting = members[np.argsort(buckets[members])].reshape(-1, crowd)
             while len(waiting):
                 drawn = random.integers(-(2**63), 2**63, len(waiting)) | 1
                 places = top_bits(keys[waiting] * drawn[:, None], self._slot_bits)

@@ -1,12 +1,12 @@
 """Index arithmetic on flat int32 tensors, and control flow, each in the form that TF runs fastest."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 Rows = tuple[Tensor, Tensor]
 """Flat values, and the splits that cut them into rows."""
 Encode = Callable[[Tensor], Rows]
@@ -153,10 +153,12 @@ def branch(condition: Tensor, yes: Callable[[], State], no: Callable[[], State])
 def rarely(condition: Tensor, mend: Callable[..., State], inputs: list[Tensor], value: State) -> State:
     """`mend(*inputs, value)` if `condition` holds, and else `value`.
 
-    This costs a tenth of `branch` when it is not taken, and TF prepares `mend` only once it is needed.
+    Around a large `mend`, this is far cheaper than `branch`, and TF prepares `mend` only once it is needed.
     """
     function = tf.function(mend, autograph=False, experimental_attributes={"_noinline": True})
-    return tf.cond(condition, lambda: function(*inputs, value), lambda: value)
+    # Calling a new `tf.function` for each graph would set off TF's warning about retracing.
+    traced = function.get_concrete_function(*inputs, value)
+    return tf.cond(condition, lambda: traced(*inputs, value), lambda: value)
 
 
 def repeat_while(condition: Callable[..., Tensor], step: Callable[..., Any], *state: Any) -> Any:

@@ -25,7 +25,7 @@ SAME = -1
 
 
 class Text(NamedTuple):
-    """Pieces of text: rows at first, then segments, then words. Piece `i` is `chars[splits[i]:splits[i + 1]]`.
+    """Pieces of text: rows, then segments, then words. Piece `i` is `chars[splits[i]:splits[i + 1]]`.
 
     `spans` has a row for each character: its origin, and where a token that ends with it ends. It is `None`
     when nothing needs them. `owners` has, for each piece, the index of the row or segment that it came from.
@@ -94,7 +94,7 @@ class Text(NamedTuple):
         return self.picked(kept, count_below(kept, self.splits))
 
     def cut(self, starts: Tensor) -> "Text":
-        """New pieces that begin at `starts`, which must include the start of each piece that has characters."""
+        """New pieces that begin at `starts`, among which is the start of each piece that has characters."""
         owners = take(self.owners, self.pieces_at(starts))
         return Text(self.chars, self.spans, appended(starts, self.size), owners)
 

@@ -1,5 +1,6 @@
 """Checking, mending and measuring UTF-8."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +10,7 @@ from preproc.arrays.text import bad_text
 from preproc.tokenizers.graph.tensors import Tensor, integers, owners_of, raw, splits_of, take
 from preproc.tokenizers.graph.text import Text
 
+MAX_BYTES = 2**28
 REPLACEMENT = 0xFFFD
 _VALID = r"[\x00-\x{D7FF}\x{E000}-\x{10FFFF}]*"
 
@@ -21,13 +23,26 @@ def checked(strings: Tensor, inputs: Any) -> Tensor:
     """Returns `strings`, the items of `inputs`, or fails with the first row of `inputs` that is not UTF-8."""
     valid = is_valid(strings)
 
-    def fail() -> Tensor:
+    def message() -> Tensor:
         start, end = str(bad_text("inputs", -1, b"")).split("-1")
-        row = tf.strings.as_string(_row_of(inputs, tf.where(~valid)[0, 0]))
-        # This op's error quotes its input. `tf.Assert` is stateful, which can stop iterator checkpoints.
-        return strings[tf.strings.to_number(tf.strings.join([start, row, end]), tf.int32) :]
+        return tf.strings.join([start, tf.strings.as_string(_row_of(inputs, tf.where(~valid)[0, 0])), end])
 
-    return tf.cond(tf.reduce_all(valid), lambda: strings, fail)
+    return _failing_unless(tf.reduce_all(valid), strings, message)
+
+
+def within_limit(strings: Tensor) -> Tensor:
+    """Returns `strings`, or fails if their positions could overflow int32 as stages grow them."""
+    fits = tf.reduce_sum(tf.cast(tf.strings.length(strings), tf.int64)) <= MAX_BYTES
+    message = f"`inputs` has over {MAX_BYTES} bytes of text, the limit in a TF graph. Use smaller batches."
+    return _failing_unless(fits, strings, lambda: tf.constant(message))
+
+
+def _failing_unless(condition: Tensor, strings: Tensor, message: Callable[[], Tensor]) -> Tensor:
+    def fail() -> Tensor:
+        # This op's error quotes its input. `tf.Assert` is stateful, which can stop iterator checkpoints.
+        return tf.ensure_shape(strings[tf.strings.to_number(message(), tf.int32) :], strings.shape)
+
+    return tf.cond(condition, lambda: strings, fail)
 
 
 def _row_of(inputs: Any, index: Tensor) -> Tensor:
@@ -54,7 +69,7 @@ def bytes_of(strings: Tensor) -> Tensor:
 
 
 def bounds_in_bytes(text: Text, starts: Tensor, ends: Tensor, exact_ends: bool) -> Tensor:
-    """The `Tokens.bounds` of ranges of bytes. With `exact_ends`, an end inside a character is at its start."""
+    """The `Tokens.bounds` of byte ranges. With `exact_ends`, an end inside a character is at its start."""
     offsets = splits_of(widths(text.chars))
     characters = owners_of(offsets)
     lasts = take(characters, ends - 1)

@@ -27,10 +27,8 @@ class WordPieceModel:
         keys = Strings.of([*tokens, *(tokens[index][len(prefix) :] for index in inner)])
         self._trie = Trie(keys, roots=np.arange(len(keys.lengths)) >= len(tokens))
         # Each table begins with an entry for "no token".
-        self._ids, self._lengths = (
-            constant([-1, *range(len(tokens)), *inner]),
-            constant(np.append(0, keys.lengths)),
-        )
+        self._ids = constant([-1, *range(len(tokens)), *inner])
+        self._lengths = constant(np.append(0, keys.lengths))
         self._unknown, self._limit = spec.unknown, min(spec.model.max_characters, tf.int32.max)
 
     def __call__(self, words: Text) -> Tokens:

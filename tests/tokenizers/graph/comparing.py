@@ -1,5 +1,7 @@
 """Comparing parts of the graph form with the engine. Parts run eagerly here, which spares tracing them."""
 
+import itertools
+
 from preproc.tokenizers.matching import added_patterns
 from preproc.tokenizers.spec import Decoder, Spec
 from preproc.tokenizers.tokenizer import Tokenizer
@@ -14,7 +16,7 @@ def tokenizer_of(tokens, model, **parts):
 
 def lists(values, splits):
     values, splits = values.numpy().tolist(), splits.numpy().tolist()
-    return [values[start:end] for start, end in zip(splits, splits[1:], strict=False)]
+    return [values[start:end] for start, end in itertools.pairwise(splits)]
 
 
 def assert_same(texts, found, expected):
@@ -56,7 +58,6 @@ def check_fast_path(tokenizer, texts, alone=150):
 
     batched = lists(*encode(tf.constant(texts)))
     one = tf.function(lambda row: encode(row[None])[0], autograph=False)
-    one = one.get_concrete_function(tf.TensorSpec([], tf.string))
     for found in (batched, [one(tf.constant(text)).numpy().tolist() for text in texts[:alone]]):
         mended = [right if PASSED_ON in ids else ids for ids, right in zip(found, expected, strict=False)]
         assert_same(texts[: len(found)], mended, expected[: len(found)])

@@ -1,5 +1,6 @@
 """Whole tokenizers in `tf.data` and in a SavedModel."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -19,6 +20,7 @@ INVALID = [b"a\xffb", b"\x80", b"\xc3", b"\xc3\0\xa9", b"\xc0\x80", b"\xe2\x82 "
 INVALID += [b"\xed\xa0\x80", b"\xf0\x9f\x98", b"\xf4\x90\x80\x80", b"\xf8\x88\x80\x80\x80"]
 
 SERVE = """
+import functools
 import json, sys
 sys.modules["preproc"] = None
 import tensorflow as tf, tensorflow_text
@@ -57,7 +59,8 @@ def test_invalid_utf8_is_replaced_as_in_the_engine():
     import tensorflow as tf
 
     rows = [b"ok", *INVALID, b" ".join(INVALID), b"".join(INVALID)]
-    for tokenizer in preproc.UnicodeCodepointTokenizer(errors="replace"), zoo.load("bert", errors="replace"):
+    kinds = preproc.ByteTokenizer, preproc.UnicodeCodepointTokenizer, functools.partial(zoo.load, "bert")
+    for tokenizer in (kind(errors="replace") for kind in kinds):
         (found,) = tf.data.Dataset.from_tensors(rows).map(tokenizer)
         assert found.to_list() == tokenizer(rows)
 
@@ -71,7 +74,27 @@ def test_invalid_utf8_in_nested_input_names_the_outer_row(rows):
         list(tf.data.Dataset.from_tensors(inputs).map(preproc.UnicodeCodepointTokenizer()))
 
 
-@pytest.mark.parametrize("name", ["roberta", "unigram-symbols.model"])
+def test_too_much_text_is_refused(monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr("preproc.tokenizers.graph.utf8.MAX_BYTES", 3)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`inputs` has over 3 bytes of text"):
+        list(tf.data.Dataset.from_tensors(["ab", "cd"]).map(preproc.ByteTokenizer()))
+
+
+def test_decoding_code_points_and_bytes():
+    import tensorflow as tf
+
+    cases = [
+        (preproc.UnicodeCodepointTokenizer(), [[97, 0, 0xD800, 0xFFFE, 0xFDD0, 0x10FFFF], []]),
+        (preproc.ByteTokenizer(), [[*row] for row in (*INVALID, "\ufffe\0é".encode())]),
+    ]
+    for tokenizer, rows in cases:
+        (found,) = tf.data.Dataset.from_tensors(tf.ragged.constant(rows)).map(tokenizer.detokenize)
+        assert [text.decode() for text in found.numpy()] == tokenizer.detokenize(rows)
+
+
+@pytest.mark.parametrize("name", ["bytes-flags", "unigram-symbols.model"])
 def test_offsets_and_decoding_when_traced(name):
     import tensorflow as tf
 

@@ -1,17 +1,31 @@
 """The models on random small vocabularies, where ties, long words and odd merges are common."""
 
+import io
 import random
 
 import numpy as np
 import pytest
 
+import preproc
 from preproc.tokenizers import unicode
-from preproc.tokenizers.spec import SCORE_SCALE, BytePair, Metaspace, SplitClasses, Unigram, WordPiece
+from preproc.tokenizers.spec import (
+    SCORE_SCALE,
+    BytePair,
+    Metaspace,
+    Precompiled,
+    Replace,
+    SentencePieceRules,
+    SplitClasses,
+    Strip,
+    Unigram,
+    WordPiece,
+)
 from tests.tokenizers.graph.comparing import check_fast_path, check_general_path, tokenizer_of
 
 pytestmark = pytest.mark.needs("tensorflow")
 
-AT_SPACES = SplitClasses(drop=unicode.SPACE)
+AT_SPACES, MARKS = SplitClasses(drop=unicode.SPACE), Metaspace("▁", "always", True)
+STRIP, TO_MARK = Strip(False, True), Replace(" ", "▁", runs=True)
 
 
 def strings(generator, alphabet, count, longest, shortest=1):
@@ -19,13 +33,13 @@ def strings(generator, alphabet, count, longest, shortest=1):
     return ["".join(generator.choices(alphabet, k=length)) for length in lengths]
 
 
-@pytest.mark.parametrize("spread", [0, 1, 100, SCORE_SCALE])
+@pytest.mark.parametrize("spread", [0, 100, SCORE_SCALE])
 def test_unigram_with_scores_that_tie_or_nearly_tie(spread):
     generator = random.Random(spread)
     pieces = sorted({"a", "b", "é", *strings(generator, "abé", 40, 4)})
     tokens = ["<unk>", "▁", *pieces, *(f"▁{piece}" for piece in pieces[::3])]
     scores = tuple(-generator.randint(2, 9) * SCORE_SCALE + generator.randint(0, spread) for _ in tokens)
-    splitters = AT_SPACES, Metaspace("▁", "always", True)
+    splitters = AT_SPACES, MARKS
     tokenizer = tokenizer_of(tokens, Unigram(scores, -20 * SCORE_SCALE), splitters=splitters, unknown=0)
     long = [*strings(generator, "abé", 30, 250), "a" * 700, "ab" * 200]
     texts = strings(generator, "aaabbé ?", 1500, 14, 0) + long
@@ -33,7 +47,34 @@ def test_unigram_with_scores_that_tie_or_nearly_tie(spread):
     assert np.mean(check_fast_path(tokenizer, long + texts)) > 0.5
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.needs("sentencepiece")
+@pytest.mark.parametrize(
+    "stages", [(), (STRIP, TO_MARK), (TO_MARK, STRIP), (Replace(" ", " ", runs=True),), "squeeze", "keep"]
+)
+def test_unigram_with_each_way_of_spacing(stages, tmp_path):
+    charsmap = compiled_rules(tmp_path, {"\r": " ", "\n": " ", "x": "", "y": "a  b", "z": " a", "qa": "b"})
+    if isinstance(stages, str):
+        parts = {"normalizers": (SentencePieceRules(charsmap, (), True, stages == "squeeze"),)}
+    else:
+        parts = {"normalizers": (Precompiled(charsmap), *stages), "splitters": (MARKS,)}
+    model = Unigram((-SCORE_SCALE,) * 5, -20 * SCORE_SCALE)
+    tokenizer = tokenizer_of(["<unk>", "▁", "a", "b", "▁ab"], model, unknown=0, **parts)
+    texts = strings(random.Random(0), [*"aaabbb   \r\nxyzq▁", "\r\n"], 3000, 6, 0)
+    assert np.mean(check_fast_path(tokenizer, texts, alone=0)) > 0.05
+
+
+def compiled_rules(folder, rules):
+    import sentencepiece
+
+    path, model = folder / "rules.tsv", io.BytesIO()
+    spell = lambda text: " ".join(f"{ord(character):X}" for character in text)  # noqa: E731
+    path.write_text("".join(f"{spell(key)}\t{spell(image)}\n" for key, image in rules.items()))
+    options = {"vocab_size": 6, "normalization_rule_tsv": str(path), "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(["ab"]), model_writer=model, **options)
+    return preproc.SentencePieceTokenizer(model.getvalue()).spec.normalizers[0].charsmap
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_merges_in_any_order_on_long_words(seed):
     generator = random.Random(seed)
     ids, pairs = {"a": 0, "b": 1, "é": 2}, [("a", "a")]

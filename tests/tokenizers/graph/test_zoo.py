@@ -11,14 +11,19 @@ from tests.tokenizers.graph.comparing import assert_same, check_fast_path, check
 pytestmark = pytest.mark.needs("tensorflow", "tokenizers", "sentencepiece")
 
 # These have the stages of another in the zoo.
-TWINS = {"bert-multilingual", "whisper", "xlm-r", "xlm-r.model", "pattern-1", "pattern-2", "pattern-4"}
+TWINS = {"bert-cased", "bert-multilingual", "whisper", "xlm-r", "xlm-r.model"}
+TWINS |= {f"pattern-{index}" for index in (0, 1, 2, 4, 6)}
 NAMES = [name for name in zoo.NAMES if name not in TWINS]
 FAST = ["bert", "bert-cased", "wordpiece-flags", "t5", "flan-t5", "t5.model", "unigram-bytes.model"]
 
 
 @functools.cache
 def mixed():
-    return texts.awkward(1200, seed=1) + texts.random_unicode(150, seed=1) + texts.real()[:15]
+    return (
+        texts.awkward(1200, seed=1)
+        + texts.random_unicode(150, seed=1)
+        + [text[:150] for text in texts.real()[:30]]
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -23,11 +23,12 @@ from preproc.tokenizers.unicode import GRAPHEME_CLASSES, CharacterMap
 
 _NONE = np.zeros(0, np.int32)
 _IDENTITY = CharacterMap(_NONE, _NONE, _NONE)
+_TRAILING, _DOUBLE = r" \z", "  "
 _STANDALONE = ("Other", "CR", "LF", "Control", "LV", "LVT")
 
 
 class Translation(NamedTuple):
-    """A row's words are its image under `table`, split on spaces, each with `SPACE_MARK` in front for Unigram.
+    """A row's words are its image under `table`, split on spaces. For Unigram each gets a `SPACE_MARK`.
 
     That holds unless the row has a character that is `unsafe` (a mask of code points) or a match of
     `unsafe_before`, or its image has a match of `unsafe_after`. Those two are lists of regular expressions.
@@ -110,18 +111,28 @@ def _wordpiece_split(spec: Spec) -> tuple[CharacterMap, list[str]] | None:
 
 
 def _unigram_split(spec: Spec) -> tuple[CharacterMap, list[str]] | None:
-    untidy = [r"\A ", r" \z", "  "]
     match spec.normalizers, spec.splitters:
         case (parts.SentencePieceRules(add_prefix=True, squeeze=squeeze),), ():
-            return _IDENTITY, [] if squeeze else [*untidy, r"\A\z"]
+            return _IDENTITY, [] if squeeze else [r"\A ", r"\A\z", _TRAILING, _DOUBLE]
         case _, (parts.Metaspace(parts.SPACE_MARK, "always"),):
-            return _IDENTITY, untidy
+            return _IDENTITY, _untidied(spec.normalizers)
         case _, (
             parts.SplitClasses(unicode.SPACE, 0, 0) as stage,
             parts.Metaspace(parts.SPACE_MARK, "always"),
         ):
             return _split_table(stage), []
     return None
+
+
+def _untidied(stages: Sequence[parts.Normalizer]) -> list[str]:
+    """The spacing that `Metaspace` would keep after these stages."""
+    kept = [_TRAILING, _DOUBLE]
+    for stage in stages:
+        if isinstance(stage, parts.Strip) and stage.right and _DOUBLE in kept:
+            kept = [_DOUBLE]
+        elif isinstance(stage, parts.Replace) and stage.runs:
+            kept = [pattern for pattern in kept if pattern != _DOUBLE]
+    return kept
 
 
 def _extended(
@@ -136,10 +147,17 @@ def _extended(
         case parts.NormalForm(form):
             return _decomposed(result, normal_forms.decompositions(form), later)
         case parts.Precompiled(blob):
-            return _mapped(result.barring(_joiners()), blob, whole_graphemes=True)
+            table, seconds = _single_keys(blob)
+            # A line feed and the return before it are one grapheme, which may then give one space for two.
+            is_blank = _only_spacing(later) and Translation(table).image("\r\n") == "  "
+            return result.barring([*_joiners(), *seconds, *[ord("\r")] * (not is_blank)]).then(table)
         case parts.SentencePieceRules(blob, protected):
             result = result._replace(unsafe_before=(*result.unsafe_before, *map(literal, protected)))
-            return _mapped(result, blob, whole_graphemes=False)
+            table, seconds = _single_keys(blob)
+            # These rules do not squeeze spaces within one image.
+            sources, blank = np.repeat(table.keys, table.lengths), table.values == SPACE
+            doubled = sources[1:][blank[1:] & blank[:-1] & (sources[1:] == sources[:-1])]
+            return result.barring([*seconds, *doubled]).then(table)
         # The last two act only on spaces that a splitter drops, or that make a row unsafe.
         case parts.Replace(" ", " " | parts.SPACE_MARK as new, True) if _only_spacing(later):
             return result if new == " " or split is _IDENTITY else None
@@ -153,7 +171,7 @@ def _only_spacing(stages: Sequence[parts.Normalizer]) -> bool:
 
 
 def _decomposed(result: Translation, table: CharacterMap, later: Sequence[parts.Normalizer]) -> Translation:
-    """Only a character that begins with a combining mark can be reordered. If it is dropped, that is no matter."""
+    """Bars the characters that begin with a combining mark, and so may move, unless they are dropped next."""
     classes = normal_forms.combining_classes()
     leading = classes > 0
     leading[table.keys] = leading[table.values[np.cumsum(table.lengths) - table.lengths]]
@@ -169,15 +187,11 @@ def _joiners() -> np.ndarray:
     return np.flatnonzero(~np.isin(graphemes.kinds(), list(map(GRAPHEME_CLASSES.index, _STANDALONE))))
 
 
-def _mapped(result: Translation, blob: bytes, whole_graphemes: bool) -> Translation:
-    """Adds the keys of one character in a character map, and bars the second character of the others."""
+def _single_keys(blob: bytes) -> tuple[CharacterMap, np.ndarray]:
+    """The keys of one character in a character map, and the second characters of the others."""
     keys, images, places = read_rules(blob)
     alone = keys.lengths == 1
     starts, ends = places[alone].T
-    table = CharacterMap(
-        keys.chars[keys.starts[alone]], ends - starts, images[host_ranges(starts, ends - starts)]
-    )
-    barred = [keys.chars[keys.starts[~alone] + 1]]
-    if whole_graphemes:
-        barred.append(np.array([ord("\r")]))  # With a line feed, it is one grapheme.
-    return result.barring(np.concatenate(barred)).then(table)
+    values = images[host_ranges(starts, ends - starts)]
+    seconds = np.unique(keys.chars[keys.starts[~alone] + 1])
+    return CharacterMap(keys.chars[keys.starts[alone]], ends - starts, values), seconds

@@ -1,7 +1,6 @@
 """Unigram by TF Text's `FastSentencepieceTokenizer`, with a proof that its float32 sums did no harm."""
 
 import math
-import struct
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +8,8 @@ import tensorflow_text
 
 from preproc.tokenizers import unicode
 from preproc.tokenizers.graph.fast.known_words import KnownWords
-from preproc.tokenizers.graph.fast.mapping import HAS_VALUE, IS_VALUE, OFFSET_SHIFT, Marks
+from preproc.tokenizers.graph.fast.mapping import Marks
+from preproc.tokenizers.graph.fast.protos import protos
 from preproc.tokenizers.graph.fast.translation import Translation, literal
 from preproc.tokenizers.graph.tensors import (
     Encode,
@@ -29,8 +29,8 @@ from preproc.tokenizers.graph.tensors import (
 from preproc.tokenizers.spec import SCORE_SCALE, SPACE_MARK, Spec, Unigram
 
 _EXACT_IN_FLOAT = 2**24
-_COARSE = 512
-_MAX_LIMIT = 200
+_COARSE = 512  # A larger unit allows longer words, but the runs then differ more often.
+_MAX_LIMIT = 200  # The limit is a count in a regular expression.
 _ABSORBING = 2.0**60
 _MAX_SCORE = 32 * SCORE_SCALE
 _COMMON_WORDS, _COMMON_ENDINGS = 8000, 5
@@ -53,11 +53,8 @@ class UnigramOp:
 
     def __init__(self, spec: Spec, tokens: list[str], alphabet: np.ndarray, spare: Marks) -> None:
         assert isinstance(spec.model, Unigram) and spec.unknown is not None
-        self._size, self._unknown_token, self._gap = (
-            len(tokens),
-            tokens[spec.unknown],
-            f"{spare.first_spare}{spare.second_spare} ",
-        )
+        self._size, self._unknown_token = len(tokens), tokens[spec.unknown]
+        self._gap = f"{spare.first_spare}{spare.second_spare} "
         self._barred = alphabet | spec.model.byte_fallback
         self._barred[unicode.code_points("".join(token for token in tokens if len(token) == 1) + " ")] = False
         pieces = [""] * len(tokens)
@@ -68,14 +65,13 @@ class UnigramOp:
         both, self._limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
         self.unsafe_alone = (f"[^ ]{{{self._limit}}}",)
         pieces[spec.unknown] = spare.stand_in
-        self._ops = [
-            tensorflow_text.FastSentencepieceTokenizer(proto)
-            for proto in _protos([*pieces, *self._gap[:2]], both, spare.stand_in)
-        ]
+        both = np.hstack([both, [[_ABSORBING, -_ABSORBING]] * 2])
+        models = protos([*pieces, spare.first_spare, spare.second_spare], both, spare.stand_in)
+        self._ops = list(map(tensorflow_text.FastSentencepieceTokenizer, models))
         words = _likely_words(pieces, spec.model.scores)
         strings = tf.constant(words)
         runs = self._runs(strings)
-        doubts, nothing = self._doubts(strings, *runs), ([], tf.zeros(len(words) + 1, tf.int32))
+        doubts, nothing = self._doubts(strings, *runs), (runs[0][:0], tf.zeros(len(words) + 1, tf.int32))
         ids, splits = replaced(self._by_word(runs[0], len(words)), doubts, nothing)
         self._known = KnownWords(words, ids.numpy(), splits.numpy())
 
@@ -150,40 +146,3 @@ def _likely_words(pieces: list[str], scores: tuple[int, ...]) -> list[bytes]:
     endings = [piece for piece in ranked if piece > "!"][:_COMMON_ENDINGS]
     words += [word + ending for word in ["", *words[:_COMMON_WORDS]] for ending in endings]
     return [word.encode() for word in words] or [b"!"]
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-
-
-def _nested(field: int, data: bytes) -> bytes:
-    return _varint(field << 3 | 2) + _varint(len(data)) + data
-
-
-def _integer(field: int, number: int) -> bytes:
-    return _varint(field << 3) + _varint(number % 2**64)
-
-
-def _protos(pieces: list[str], both: np.ndarray, stand_in: str) -> list[bytes]:
-    """SentencePiece models with no unknown token. They put a space first, and make a run of `stand_in` one."""
-    # A trie whose only node leads back to itself.
-    base, trie = 128, np.full(256, IS_VALUE, "<u4")
-    trie[0], trie[base ^ ord(stand_in)] = (
-        base << OFFSET_SHIFT,
-        ord(stand_in) * (1 + (1 << OFFSET_SHIFT)) | HAS_VALUE,
-    )
-    charsmap = struct.pack("<I", trie.nbytes) + trie.tobytes() + f"{stand_in}\0".encode()
-    normalizer = _nested(2, charsmap) + _integer(3, True) + _integer(4, False) + _integer(5, False)
-    tail = _nested(2, _integer(40, -1)) + _nested(3, normalizer)
-    # Each piece ends in its score, which is filled in below. One with no text has the type of a control token.
-    score = bytes([2 << 3 | 5, 0, 0, 0, 0])
-    rows = [_nested(1, (_nested(1, piece.encode()) if piece else _integer(3, 3)) + score) for piece in pieces]
-    proto = np.frombuffer(bytearray(b"".join([*rows, tail])), np.uint8)
-    places = np.cumsum(list(map(len, rows)))[:, None] + np.arange(-4, 0)
-    protos = []
-    for scores in both:
-        proto[places] = (
-            np.append(scores, [_ABSORBING, -_ABSORBING]).astype("<f4").view(np.uint8).reshape(-1, 4)
-        )
-        protos.append(proto.tobytes())
-    return protos
