@@ -44,7 +44,8 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__getattr__("__all__"), "layers"]
+    # Not `layers`: `help` gets each name, and that one needs Keras.
+    return __getattr__("__all__")
 
 
 # Keras loads a saved model only if the classes of its layers are registered.

@@ -13,6 +13,7 @@ from tests.pages import ROOT
 pytestmark = pytest.mark.slow
 
 _USE = """
+import pydoc
 import sys
 
 class NoFrameworks:
@@ -22,6 +23,7 @@ class NoFrameworks:
 sys.meta_path.insert(0, NoFrameworks())
 import preproc
 
+assert "load_tokenizer" in pydoc.render_doc(preproc)
 assert preproc.__file__.startswith(sys.prefix)
 tokenizer = preproc.WordPieceTokenizer(["[PAD]", "[UNK]", "the", "cat", "##s"], lowercase=True)
 prepare = preproc.tf_preprocessing_function(written_in="portable")(

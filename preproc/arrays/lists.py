@@ -15,6 +15,7 @@ from preproc.arrays.ragged import Ragged, native
 from preproc.arrays.text import bad_text, object_array, text_array
 
 MAX_DEPTH = 32
+_BLOCK_ROWS = 256  # Few enough to stay in the cache between flattening and packing.
 _PLAIN = frozenset({list, tuple, str, bytes, int, float, bool})
 _INEXACT = (float, complex, np.inexact)
 _NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -49,7 +50,7 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
         return index
 
     while True:
-        if narrow and items and type(items[0]) is int and (values := _int32(items)) is not None:
+        if narrow and items and type(items[0]) is int and (values := _int32([items], len(items))) is not None:
             break
         first = type(items[0]) if items else None
         kinds = {first} if first and countOf(map(type, items), first) == len(items) else set(map(type, items))
@@ -62,6 +63,8 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
         if len(nesting) == MAX_DEPTH:
             raise ValueError(f"`{name}` is nested more than {MAX_DEPTH} deep. Does a list contain itself?")
         nesting.append(np.fromiter(accumulate(map(len, items), initial=0), np.int64, len(items) + 1))
+        if narrow and kinds == {list} and (values := _int32(items, nesting[-1][-1])) is not None:
+            break
         if kinds == {np.ndarray} and _join_as_numbers(items):
             values = native(np.concatenate([item for item in items if len(item)] or items[:1]))
             break
@@ -71,12 +74,17 @@ def from_list(items: list[Any], name: str, *, narrow: bool = True) -> np.ndarray
     return values
 
 
-def _int32(items: list[Any]) -> np.ndarray | None:
-    """Token ids, four times as fast as NumPy reads them. `None` if an item is no integer that fits."""
-    values = np.empty(len(items), np.int32)
+def _int32(rows: list[list[Any]], count: int) -> np.ndarray | None:
+    """The rows' token ids, four times as fast as NumPy reads them. `None` if one is no integer that fits."""
+    if not count or type(next(filter(None, rows))[0]) is not int:
+        return None
+    values, offset = np.empty(count, np.int32), 0
     try:
-        # Not `struct.pack_into`, which would keep a format for each length in its cache.
-        Struct(f"{len(items)}i").pack_into(values.data, 0, *items)
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            ids: list[Any] = reduce(iconcat, rows[start : start + _BLOCK_ROWS], [])
+            # Not `struct.pack_into`, which would keep a format for each length in its cache.
+            Struct(f"{len(ids)}i").pack_into(values.data, offset, *ids)
+            offset += len(ids) * values.itemsize
     except (StructError, TypeError):
         return None
     return values

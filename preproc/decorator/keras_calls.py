@@ -44,6 +44,8 @@ def adapt_layer_class(cls: LayerClass) -> LayerClass:
     members = {
         "__call__": _call_layer,
         "compute_output_spec": _compute_output_spec,
+        # Keras would cast floats to the layer's dtype on their way in.
+        "autocast": property(lambda _: False, lambda *_: None),
         # XLA has no string or ragged ops, but JAX compiles around a callback. Keras's constructor sets this.
         "supports_jit": property(lambda _: sys.modules["keras"].config.backend() == "jax", lambda *_: None),
     }

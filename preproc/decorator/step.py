@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import reprlib
 import sys
 from typing import Any, ClassVar, Self
@@ -99,7 +100,7 @@ def _stored_name(cls: type) -> str:
 def _stored(value: Any) -> Any:
     if isinstance(value, Step):
         return {"step": _stored_name(type(value)), "arguments": value.get_config()}
-    return value
+    return json.loads(json.dumps(value)) if isinstance(value, (tuple, list, dict)) else value
 
 
 def _restored(value: Any) -> Any:

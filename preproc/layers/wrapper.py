@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import json
 from typing import Any, ClassVar
 
 from preproc.arrays.structure import map_leaves
@@ -25,18 +24,24 @@ class StepLayer(PreprocessingLayer):
             step = args[0]
         else:
             step = self.step_class(*map(_unwrapped, args), **{key: _unwrapped(kwargs[key]) for key in kwargs})
-        if has_argument("dtype"):
-            options["dtype"] = step.dtype  # type: ignore[attr-defined]
+        if isinstance(getattr(step, "tokenizer", step), Tokenizer):
+            options["dtype"] = "string"  # A `Sequential` with no `Input` gives its input this dtype.
         super().__init__(**options)
         self.step: Any = step
         self.built = True
 
-    def call(self, *args: Any, **kwargs: Any) -> Any:
-        return self.step(*args, **kwargs)
+    def call(self, inputs: Any = None, *args: Any, **kwargs: Any) -> Any:
+        # Keras looks for a named first parameter, and a step may call its own `x`.
+        return self.step(**kwargs) if inputs is None and kwargs else self.step(inputs, *args, **kwargs)
+
+    @property
+    def dtype(self) -> str:
+        return self.step.dtype if self.step_class.has_argument("dtype") else super().dtype
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        takes_text = isinstance(getattr(self.step, "tokenizer", self.step), Tokenizer)
-        spec = functools.partial(keras.KerasTensor, dtype="string" if takes_text else "int32")
+        spec = functools.partial(
+            keras.KerasTensor, dtype="string" if self.compute_dtype == "string" else "int32"
+        )
         inputs = keras.tree.map_shape_structure(spec, input_shape)
         return map_leaves(lambda output: output.shape, self(inputs))
 
@@ -54,12 +59,7 @@ class StepLayer(PreprocessingLayer):
         super().__setattr__(name, value)
 
     def get_config(self) -> dict[str, Any]:
-        # Through JSON, because Keras would store each tuple as an object of its own.
-        return {
-            "name": self.name,
-            "trainable": self.trainable,
-            **json.loads(json.dumps(self.step.get_config())),
-        }
+        return {"name": self.name, "trainable": self.trainable, **self.step.get_config()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "StepLayer":
@@ -81,6 +81,7 @@ def _unwrapped(value: Any) -> Any:
 def layer_class(step_class: type[Step]) -> type[StepLayer]:
     """The layer of the same name as `step_class`, registered so that `.keras` files load in safe mode."""
     name = step_class.__name__
+    keras.saving.register_keras_serializable("preproc.steps")(step_class)  # A user's layer may hold the step.
     # The step's own examples are run as the layer's.
     usage = (inspect.getdoc(step_class) or "").replace(f"preproc.{name}(", f"preproc.layers.{name}(")
     members = {

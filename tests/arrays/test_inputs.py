@@ -173,6 +173,12 @@ def test_nested_lists_come_back_equal(items, depth, data):
     assert plain(echo(nested)) == nested
 
 
+@pytest.mark.parametrize("last", [7, 2**40, 0.5])
+def test_many_rows_of_ids(last):
+    rows = [list(range(length % 5)) for length in range(1000)] + [[last]]
+    assert echo(rows) == rows
+
+
 def _endless():
     rows = []
     rows.append(rows)

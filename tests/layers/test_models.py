@@ -88,6 +88,27 @@ def test_a_pipeline_from_text(keras, text_layers):
 
 
 @pytest.mark.needs("tensorflow", "tensorflow_text")
+def test_a_sequential_model_with_no_input_layer_takes_text(keras, text_layers):
+    import tensorflow as tf
+
+    model = keras.Sequential(text_layers)
+    model.build((None,))
+    assert (model.inputs[0].dtype, model.output_shape) == ("string", (None, 3))
+    if keras.config.backend() == "tensorflow":
+        assert plain(model(tf.constant(["a"]))) == [[1, 97, 0]]
+
+
+def test_mixed_precision_casts_no_input(keras):
+    collator = preproc.layers.PaddingCollator(pad_values={"x": 0}, dtype="mixed_float16")
+    assert collator({"x": keras.Input((2,))})["x"].dtype == "float32"
+
+
+def test_the_input_can_be_given_by_its_name(keras, tokenizer):
+    layer = preproc.layers.TextPreprocessor(tokenizer, 4)
+    assert plain(layer(x=["a"])) == plain(layer(["a"]))
+
+
+@pytest.mark.needs("tensorflow", "tensorflow_text")
 def test_a_pipeline_in_tf_data(keras, text_layers):
     import tensorflow as tf
 

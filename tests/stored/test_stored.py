@@ -102,6 +102,14 @@ class TestKerasFiles:
             assert twin.get_config() == layer.get_config()
             assert plain(twin(batch)) == plain(layer(batch))
 
+    @pytest.mark.parametrize("name", ["TextPreprocessor", "StartEndPacker", "MaskedLMMaskGenerator"])
+    def test_a_users_config_can_hold_a_plain_step(self, load, name):
+        import keras
+
+        step = every_step()[name][0]()
+        stored = json.loads(json.dumps(keras.saving.serialize_keras_object({"step": step})))
+        assert keras.saving.deserialize_keras_object(stored)["step"].get_config() == step.get_config()
+
     def test_a_newer_file_is_refused_by_name(self, load, tmp_path):
         stamp = b'"format_version": %d'
         with (
