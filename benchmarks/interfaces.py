@@ -1,11 +1,13 @@
 """Each step through each interface, at length 128. The limit is the same interface with no step in it."""
 
+import functools
 import itertools
 import pickle
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 import preproc
 from benchmarks.collating import LENGTH
@@ -126,7 +128,18 @@ def _as_tf_dataset(step: Any, examples: list[Any], size: int) -> Seconds:
 
 
 def _fit(step: Any, examples: list[Any], size: int) -> Seconds:
-    """The model does next to nothing, so that feeding it is all the time."""
+    adapter = preproc.ArrayAdapter(batch_of(examples), batch_size=size, transform=step)
+    return {LIMIT: _fit_on_ready_ids(size), OURS: _seconds_a_step(adapter)}
+
+
+@functools.cache
+def _fit_on_ready_ids(size: int) -> float:
+    ids = np.zeros((size * _EPOCHS * _STEPS, LENGTH), np.int32)
+    return _seconds_a_step(preproc.ArrayAdapter(ids, batch_size=size))
+
+
+def _seconds_a_step(adapter: Any) -> float:
+    """The model does next to nothing, so that feeding it is all the time. The first epoch compiles it."""
     import keras
 
     class Idle(keras.Model):
@@ -139,12 +152,9 @@ def _fit(step: Any, examples: list[Any], size: int) -> Seconds:
         def compute_loss(self, x: Any = None, y: Any = None, y_pred: Any = None, *_: Any, **__: Any) -> Any:
             return y_pred
 
-    def seconds_a_step(adapter: Any) -> float:
-        model, ends = Idle(), []
-        model.compile("sgd", jit_compile=False)
-        clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-        options = {"epochs": _EPOCHS, "steps_per_epoch": _STEPS, "shuffle": False, "verbose": 0}
-        model.fit(adapter.for_keras(), callbacks=[clock], **options)
-        return statistics.median(end - start for start, end in itertools.pairwise(ends)) / _STEPS
-
-    return dict(zip((OURS, LIMIT), map(seconds_a_step, _adapters(step, examples, size)), strict=True))
+    model, ends = Idle(), []
+    model.compile("sgd", jit_compile=False)
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    options = {"epochs": _EPOCHS, "steps_per_epoch": _STEPS, "shuffle": False, "verbose": 0}
+    model.fit(adapter.for_keras(), callbacks=[clock], **options)
+    return (ends[-1] - ends[0]) / ((_EPOCHS - 1) * _STEPS)

@@ -38,7 +38,8 @@ class _Decoder(Preprocessor):
     ) -> tuple[dict[str, Any], Any, Any]:
         """Rows with a spare column as inputs, each input's next token, and whether that is counted."""
         features = self._features(ids[:, :-1], mask[:, :-1], prefix)
-        return features, ids[:, 1:], counted[:, 1:] & mask[:, :-1]
+        # The sum is a copy. As a view, the labels would change the inputs when a caller writes to them.
+        return features, ids[:, 1:] + 0, counted[:, 1:] & mask[:, :-1]
 
     @tf_preprocessing_function(written_in="portable")
     def generate_postprocess(self, x: Any) -> Any:

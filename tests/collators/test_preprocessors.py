@@ -1,4 +1,5 @@
 import functools
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 import preproc
 from preproc import CausalLMPreprocessor, MaskedLMPreprocessor, Seq2SeqPreprocessor, TextPreprocessor
-from preproc.arrays.structure import Labelled
+from preproc.arrays.structure import Labelled, leaves
 from tests.collators.graphs import check_all, modes
 from tests.conformance import assert_conforms, assert_refuses, plain
 
@@ -127,6 +128,16 @@ def test_causal_conforms(tokenizer):
     assert isinstance(step(A), Labelled)
     labels = CausalLMPreprocessor(tokenizer, 4, padding_side="left", keys="transformers")("a")["labels"]
     assert (labels != -100).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("keys", ["keras", "transformers"])
+@pytest.mark.parametrize(
+    "kind", [TextPreprocessor, CausalLMPreprocessor, MaskedLMPreprocessor, Seq2SeqPreprocessor]
+)
+def test_results_share_no_memory(tokenizer, kind, keys):
+    step = kind(tokenizer, sequence_length=8, keys=keys)
+    for first, second in itertools.combinations(leaves((step(A, B), step(A, B))), 2):
+        assert not np.shares_memory(first, second)
 
 
 def test_causal_options(tokenizer):

@@ -26,6 +26,7 @@ def collate(steps, indices):
         steps["masked"](texts, example_ids=indices),
         steps["seq2seq"](texts, texts),
         preproc.pack_sequences(ids, 8),
+        preproc.align_labels([[0, 0]] * len(ids), ids),
     )
 
 
