@@ -20,6 +20,7 @@ from preproc.data.batches import PARTS, Batch, unpacked
 from preproc.data.progress import Progress
 from preproc.data.signature import by_spec, fitted, ragged_levels
 from preproc.data.sparse import Sparse
+from preproc.data.tf_datasets import generated, mapped_in_place, with_length
 from preproc.decorator.tf_internals import skip_autograph
 
 # Chunks start at one batch and grow to these limits, which bound the memory and the wait for a batch.
@@ -204,55 +205,13 @@ class _Counter:
         self._steps.insert(serial, step)
 
 
-def _mapped_in_place(tf: Any, dataset: Any, function: Callable[..., Any]) -> Any:
-    """`dataset.map(function)` on the consumer's own thread, for elements of dense tensors.
-
-    `map` hands each call to a pool and waits, which doubles the cost of a batch. Only the raw op can be told
-    not to, and it passes a ragged or sparse tensor as one variant.
-    """
-    given, made = dataset.element_spec, []
-
-    def encoded(tensor: Any) -> Any:
-        if isinstance(tensor, tf.RaggedTensor):
-            return tf.raw_ops.RaggedTensorToVariant(
-                rt_nested_splits=tensor.nested_row_splits,
-                rt_dense_values=tensor.flat_values,
-                batched_input=False,
-            )
-        return (
-            tf.io.serialize_sparse(tensor, out_type=tf.variant)
-            if isinstance(tensor, tf.SparseTensor)
-            else tensor
-        )
-
-    def flat_function(*tensors: Any) -> list[Any]:
-        result = function(*tf.nest.pack_sequence_as(given, tensors))
-        made.append(tf.nest.map_structure(tf.type_spec_from_value, result))
-        return list(map(encoded, tf.nest.flatten(result)))
-
-    traced = tf.function(flat_function, autograph=False).get_concrete_function(*tf.nest.flatten(given))
-    traced.add_to_graph()
-    variant = tf.raw_ops.MapDataset(
-        input_dataset=tf.data.experimental.to_variant(dataset),
-        other_arguments=traced.captured_inputs,
-        f=traced,
-        output_types=[tensor.dtype for tensor in traced.outputs],
-        output_shapes=[None if tensor.dtype == tf.variant else tensor.shape for tensor in traced.outputs],
-        use_inter_op_parallelism=False,
-        preserve_cardinality=True,
-    )
-    mapped = tf.data.experimental.from_variant(variant, made[-1])
-    mapped.made_of = dataset, traced  # TF forgets a callback or a function once Python has let go of it.
-    return mapped
-
-
 def tf_dataset(
     tf: Any, begin: Begin, signature: Batch, pack: Callable[..., Any], length: int | None, *, prefetch: bool
 ) -> Any:
     """A dataset each of whose iterators calls `begin`, and tells its `Progress` what it has given."""
     chunker, counter, data = _Chunker(tf, signature), _Counter(tf), tf.data.Dataset
 
-    def generate() -> Iterator[Any]:
+    def generate() -> Generator[Any, None, None]:
         progress, batches = begin()
         serial, made = counter.follow(progress), progress.step
         with closing(batches):
@@ -270,21 +229,21 @@ def tf_dataset(
         return pack(*chunker.cut(chunk[1], batch[1]))
 
     specs = tf.TensorSpec([], tf.int64), tf.TensorSpec([None], tf.int64), *chunker.specs()
-    chunks = data.from_generator(generate, output_signature=specs)
+    chunks = generated(tf, generate, specs)
     batches = (chunks.prefetch(1) if prefetch else chunks).flat_map(spread)
     # TF would tune and rewrite the pipeline at the start of each epoch, and make it read ahead of the count.
     options = tf.data.Options()
     options.autotune.enabled = options.experimental_optimization.apply_default_optimizations = False
-    return _mapped_in_place(tf, _with_length(batches, length), deliver).with_options(options)
+    return mapped_in_place(tf, with_length(batches, length), deliver).with_options(options)
 
 
 def counted_dataset(tf: Any, begin: Begin, source: Any, pack: Callable[..., Any]) -> Any:
     """Like `tf_dataset`, for batches that are in tf.data already, and need not leave it."""
     counter, data, length = _Counter(tf), tf.data.Dataset, int(source.cardinality())
 
-    def generate() -> Iterator[Any]:
+    def generate() -> Generator[Any, None, None]:
         progress, _ = begin()
-        yield counter.follow(progress), progress.step
+        yield counter.follow(progress), np.int64(progress.step)
         progress.total = progress.position().step if progress.total is None else progress.total
 
     @skip_autograph
@@ -296,17 +255,9 @@ def counted_dataset(tf: Any, begin: Begin, source: Any, pack: Callable[..., Any]
         counter.count(serial, numbered[0])
         return pack(*unpacked(numbered[1]))
 
-    passes = data.from_generator(generate, output_signature=(tf.TensorSpec([], tf.int64),) * 2)
+    passes = generated(tf, generate, (tf.TensorSpec([], tf.int64),) * 2)
     batches = passes.flat_map(rest).with_options(source.options())
     known = None if length == tf.data.UNKNOWN_CARDINALITY else length
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False  # It would read ahead of the count.
-    return _with_length(batches, known).map(deliver).with_options(options)
-
-
-def _with_length(dataset: Any, length: int | None) -> Any:
-    """Tells TF the length. `assert_cardinality` would fail a resumed pass, which is shorter.
-
-    An empty dataset that is repeated for ever counts as endless, yet ends at once.
-    """
-    return dataset if length is None else dataset.concatenate(dataset.take(0).repeat()).take(length)
+    return with_length(batches, known).map(deliver).with_options(options)
