@@ -4,6 +4,7 @@ Results are dropped inside the pipeline, since fetching one into Python takes lo
 The limit is the same pipeline with a map that only measures its strings.
 """
 
+import functools
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -40,15 +41,18 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     for family, (model, file) in MODELS.items():
         path = Path(hf_hub_download(model, file))
         ours = preproc.load_tokenizer(model if family == "WordPiece" else path)
-        steps = {OURS: ours, PEER: _peer(family, path)}
-        yield Row(f"{family}, trace and first batch", _first_batch(steps, corpus[first][:64]))
-        steps |= {CALLBACK: _callback(ours), LIMIT: tf.strings.length}
+        steps = {OURS: ours, PEER: _peer(family, path), CALLBACK: _callback(ours)}
+        seconds = _first_batch(steps, corpus[first][:64])
+        yield Row(f"{family}, trace and first batch", {name: seconds[name] for name in (OURS, PEER)})
+        steps[LIMIT] = tf.strings.length
         unused = {source: texts[64:] for source, texts in corpus.items()}
         for size, (goal, calls) in SIZES.items():
             # No row comes twice, since KerasHub caches words. A size takes at most half of what is left.
             spare = min(map(len, unused.values())) // (2 * size)
-            calls = max(1, min(calls, spare // ROUNDS))
-            rounds = min(ROUNDS, spare)
+            if spare < 2:
+                continue
+            # KerasHub's BPE takes up to a second a batch.
+            rounds, calls = min(ROUNDS, spare), max(1, min(calls // (1 + (family == "BPE")), spare // ROUNDS))
             pipelines = {name: _pipeline(step, size, calls) for name, step in steps.items()}
             for source, texts in unused.items():
                 taken, unused[source] = texts[: rounds * calls * size], texts[rounds * calls * size :]
@@ -77,17 +81,12 @@ def _peer(family: str, path: Path) -> Any:
 def _callback(tokenizer: Any) -> Callable[[Any], Any]:
     import tensorflow as tf
 
-    def step(text: Any) -> Any:
-        signature = (
-            tf.RaggedTensorSpec([None, None], tf.int32)
-            if text.shape.rank
-            else tf.TensorSpec([None], tf.int32)
-        )
-        return preproc.tf_preprocessing_function(
-            lambda text: tokenizer(text), written_in="python", output_signature=signature
-        )(text)
-
-    return step
+    decorate = functools.partial(preproc.tf_preprocessing_function, written_in="python")
+    by_rank = [
+        decorate(lambda text: tokenizer(text), output_signature=signature)
+        for signature in (tf.TensorSpec([None], tf.int32), tf.RaggedTensorSpec([None, None], tf.int32))
+    ]
+    return lambda text: by_rank[text.shape.rank](text)
 
 
 def _first_batch(steps: Steps, texts: list[str]) -> dict[str, float]:
@@ -101,7 +100,7 @@ def _first_batch(steps: Steps, texts: list[str]) -> dict[str, float]:
         seconds[name] = time.perf_counter() - start
         # KerasHub splits some punctuation and whitespace otherwise than the models do.
         same = np.mean([a == b for a, b in zip(found, expected, strict=True)])
-        if same < (1 if name == OURS else 0.25):
+        if same < (0.5 if name == PEER else 1):
             raise AssertionError(f"{name} agrees with the engine on only {same:.0%} of the rows")
     return seconds
 
@@ -111,6 +110,7 @@ def _pipeline(step: Callable[[Any], Any], size: int, calls: int) -> Callable[[An
     import tensorflow as tf
 
     queue = tf.queue.FIFOQueue(1, tf.string, [(calls, size) if size > 1 else (calls,)])
-    source = tf.data.Dataset.counter().flat_map(lambda _: tf.data.Dataset.from_tensor_slices(queue.dequeue()))
+    slices = tf.data.Dataset.from_tensor_slices
+    source = tf.data.Dataset.counter().flat_map(lambda turn: slices(queue.dequeue()))
     results = iter(source.map(step).shard(calls, calls - 1))
     return lambda batches: (queue.enqueue(batches), next(results))

@@ -1,7 +1,6 @@
 """`Graph`: one tokenizer's traced functions."""
 
 import functools
-import operator
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +11,7 @@ from preproc.tokenizers.graph import utf8
 from preproc.tokenizers.graph.decoder import Decoder
 from preproc.tokenizers.graph.encoder import Encoder
 from preproc.tokenizers.graph.fast import Shortcut, find_shortcut
-from preproc.tokenizers.graph.tensors import Encode, Tensor, splits_of
+from preproc.tokenizers.graph.tensors import Encode, Rows, Tensor, splits_of
 from preproc.tokenizers.graph.text import Text
 from preproc.tokenizers.matching import added_patterns, byte_ids
 from preproc.tokenizers.spec import BytePair, Codepoints, Spec
@@ -38,6 +37,16 @@ def _traced(function: Callable[..., Any], *signature: tf.TensorSpec) -> Any:
     return tf.function(function, signature, autograph=False).get_concrete_function()
 
 
+def _code_points(strings: Tensor) -> Rows:
+    text = Text.of(strings)
+    return text.chars, text.splits
+
+
+def _reading(encode: Callable[[Tensor], Any], errors: str) -> Any:
+    """Traces a function of text. Decoding text already puts U+FFFD for what is not UTF-8."""
+    return _traced(lambda text: encode(utf8.checked(text, text) if errors == "strict" else text), _STRINGS)
+
+
 class Graph:
     """A tokenizer as stateless TF ops. Its general path is traced once, and then serves every graph.
 
@@ -54,7 +63,7 @@ class Graph:
 
     checked = staticmethod(utf8.checked)
 
-    def encode(self, text: Tensor, errors: str, limit: int | None = None) -> tuple[Tensor, Tensor]:
+    def encode(self, text: Tensor, errors: str, limit: int | None = None) -> Rows:
         """The flat ids of a rank-1 batch, and their row splits. Rows are whole, whatever the `limit`."""
         with tf.device("CPU"):
             text = text if text.shape == [1] else utf8.within_limit(text)
@@ -95,7 +104,7 @@ class Graph:
         if spec.normalizers or spec.splitters or spec.added:
             return None
         if isinstance(spec.model, Codepoints):
-            return lambda text: operator.attrgetter("chars", "splits")(Text.of(text))
+            return _code_points
         if spec.model == BytePair((), byte_level=True) and byte_ids(spec).tolist() == list(range(256)):
             return lambda text: (utf8.bytes_of(text), splits_of(tf.strings.length(text)))
         return None
@@ -106,10 +115,7 @@ class Graph:
 
     @_built_once
     def _ids(self, errors: str) -> Any:
-        encoder = self._encoder()
-        return _traced(
-            lambda text: encoder.ids(utf8.checked(text, text) if errors == "strict" else text), _STRINGS
-        )
+        return _reading(self._encoder().ids, errors)
 
     @_built_once
     def _words(self) -> Any:
@@ -117,10 +123,7 @@ class Graph:
 
     @_built_once
     def _offsets(self, errors: str) -> Any:
-        encoder = self._encoder()
-        return _traced(
-            lambda text: encoder.offsets(utf8.checked(text, text) if errors == "strict" else text), _STRINGS
-        )
+        return _reading(self._encoder().offsets, errors)
 
     @_built_once
     def _text(self, skip_special: bool) -> Any:

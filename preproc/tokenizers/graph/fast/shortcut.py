@@ -36,9 +36,9 @@ def find_shortcut(
         return None
     marks = Marks(*spare[: len(Marks._fields)])
     op = kind(spec, tokens, alphabet, marks)
-    # An added token could not be found in an image once its characters had been replaced.
+    # An added token cannot be found in an image once its characters are replaced. No op can match a NUL.
     added = unicode.code_points("".join(pattern.text for pattern in normalized if pattern.active))
-    translation = translation.barring([*added[~alphabet[added]], *np.flatnonzero(alphabet[:1])])
+    translation = translation.barring([*added[~alphabet[added]], *([0] if alphabet[0] else [])])
     table, unsafe, unsafe_before, unsafe_after = op.restricted(translation)
     mapper = character_mapper(table, alphabet, unsafe, marks)
     return mapper and Shortcut(mapper, op, unsafe_before, (literal(marks.warning), *unsafe_after))
@@ -62,7 +62,7 @@ class Shortcut:
             unsafe |= matches(rows, "|".join(self.unsafe_before))
         if is_one:
             ids, doubt = self.op.one_row(images)
-            ids = rarely(tf.squeeze(unsafe, 0) | doubt, lambda rows, _: encode_rows(rows)[0], [rows], ids)
+            ids = rarely(tf.squeeze(unsafe, 0) | doubt, lambda rows, ids: encode_rows(rows)[0], [rows], ids)
             return ids, tf.stack([0, tf.size(ids)])
 
         def redo(rows: Tensor, unsafe: Tensor, found: Rows) -> Rows:
