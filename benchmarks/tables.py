@@ -4,7 +4,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
         dense = _on_disk(_dense_table(), Path(folder, "dense"))
         yield Row("a dataset of 32 floats a row", _beside_datasets(dense, ["x"]), goal=10)
         ids = tokenizer(texts[:4096], truncation=True, max_length=128)["input_ids"]
-        ids = list(islice(cycle(ids), BATCHES * BATCH_SIZE // 2))
+        ids = list(islice(cycle(ids), BATCHES * BATCH_SIZE))
         tokens = {"input_ids": ids, "attention_mask": [[1] * len(row) for row in ids]}
         ragged = _on_disk(tokens | {"labels": np.arange(len(ids)) % 2}, Path(folder, "ragged"))
         theirs = transformers.DataCollatorWithPadding(tokenizer, return_tensors="np")
@@ -102,10 +102,10 @@ def _raw_text(texts: list[str], tokenizer: Any, collator: Any) -> dict[str, floa
         return mapped.to_tf_dataset(BATCH_SIZE, columns, shuffle, collator, label_cols="labels")
 
     whole = datasets.Dataset.from_dict({"text": texts, "labels": np.arange(len(texts)) % 2})
-    warm_up, size = min(1024, len(texts) // 4), min(len(texts) * 3 // 4 // ROUNDS, 200 * BATCH_SIZE)
-    parts = [whole.select(range(warm_up))]
-    parts += [
-        whole.select(range(warm_up + turn * size, warm_up + (turn + 1) * size)) for turn in range(ROUNDS)
+    warm_up = min(1024, len(texts) // 4)
+    size = min((len(texts) - warm_up) // 2, BATCHES * BATCH_SIZE // 2)
+    parts = [
+        whole.select(range(*ends)) for ends in pairwise([0, warm_up, warm_up + size, warm_up + 2 * size])
     ]
     _first_batch(ours(parts[0], shuffle=False), theirs(parts[0], shuffle=False))
     calls = {

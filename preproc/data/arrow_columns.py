@@ -218,11 +218,11 @@ class _BufferChunks(_Chunks):
         self._buffers[number] = opened = self._view(self.chunks[number])
         return opened
 
-    def _gather(self, indices: np.ndarray, unit: int) -> tuple[bytearray, list[memoryview]]:
+    def _gather(self, indices: np.ndarray) -> tuple[bytearray, list[memoryview]]:
         buffers, parts = self._buffers, []
         for chunk, row in self._places(indices):
-            data, offsets = buffers[chunk] or self._open(chunk)
-            parts.append(data[offsets[row] * unit : offsets[row + 1] * unit])
+            items, offsets = buffers[chunk] or self._open(chunk)
+            parts.append(items[offsets[row] : offsets[row + 1]])
         return bytearray().join(parts), parts
 
 
@@ -240,7 +240,7 @@ class _TextChunks(_BufferChunks):
         return data, self._checked_offsets(chunk, len(data))
 
     def take(self, indices: np.ndarray) -> Utf8:
-        data, parts = self._gather(indices, 1)
+        data, parts = self._gather(indices)
         return self._kind(np.frombuffer(data, np.uint8), _splits(parts))
 
 
@@ -248,10 +248,11 @@ class _NumberChunks(_BufferChunks):
     def __init__(self, chunks: list[Any], name: str, layout: Layout) -> None:
         super().__init__(chunks, name)
         self._layout, self._dtype = layout, _numbers(chunks[0], flatten=False).dtype
-        self._unit = self._dtype.itemsize * math.prod(declared_widths(chunks[0].type)[1:])  # type: ignore[arg-type]
+        width = math.prod(declared_widths(chunks[0].type)[1:])  # type: ignore[arg-type]
+        self._item = np.dtype((np.void, self._dtype.itemsize * width))
 
     def _view(self, chunk: Any) -> tuple[memoryview, Sequence[int]]:
-        data = _numbers(chunk, flatten=False).view(np.uint8).data
+        data = _numbers(chunk, flatten=False).view(self._item).data
         if width := getattr(chunk.type, "list_size", 0):
             return data, range(chunk.offset * width, (chunk.offset + len(chunk) + 1) * width, width)
         return data, self._checked_offsets(chunk, len(chunk.values)) if is_list(chunk.type) else range(
@@ -259,11 +260,11 @@ class _NumberChunks(_BufferChunks):
         )
 
     def take(self, indices: np.ndarray) -> Any:
-        data, parts = self._gather(indices, self._unit)
+        data, parts = self._gather(indices)
         values, shape = np.frombuffer(data, self._dtype), self._layout.shape
         if not self._layout.ragged_rank:
             return values.reshape(len(parts), *shape)
-        return Ragged.unchecked(values.reshape(-1, *shape), _splits(parts) // self._unit)
+        return Ragged.unchecked(values.reshape(-1, *shape), _splits(parts))
 
 
 class _AnyChunks(_Chunks):

@@ -11,7 +11,7 @@ from preproc.arrays.structure import map_leaves
 from preproc.data.batches import NoTensorError
 from preproc.data.sparse import Sparse
 from preproc.decorator.callback import conform
-from preproc.decorator.context import Examples, inside
+from preproc.decorator.context import SPECS_ONLY, Examples, inside
 from preproc.decorator.tf_internals import skip_autograph
 
 UNKNOWN: Any = object()
@@ -57,7 +57,7 @@ def traced_specs(tf: Any, step: Callable[[Any], Any], given: Any) -> Any:
             result = step(batch)
         found.append(map_leaves(lambda array: spec_of(tf, array, "x", certain=True), result))
 
-    trace.__name__ = "preproc_specs_only"  # By this name, a tokenizer knows not to build its graph form.
+    trace.__name__ = SPECS_ONLY
     try:
         tf.function(trace).get_concrete_function(
             given, tf.TensorSpec([], tf.int64), tf.TensorSpec([None], tf.int64)
