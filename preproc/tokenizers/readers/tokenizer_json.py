@@ -69,7 +69,8 @@ def _model(model: Json, byte_level: bool) -> tuple[list[str], dict[str, int], pa
         if model.get("unk_id") is None:
             raise Unsupported("a Unigram model with no unk_id")
         tokens = [token for token, _ in model["vocab"]]
-        scores = tuple([round(score * SCORE_SCALE) for _, score in model["vocab"]])
+        scale = float(SCORE_SCALE)  # An int would repeat a text or list that stands in a score's place.
+        scores = tuple([round(score * scale) for _, score in model["vocab"]])
         unigram = parts.Unigram(scores, min(scores) - UNKNOWN_PENALTY, model.get("byte_fallback", False))
         return tokens, ids_by_token(tokens), unigram, model["unk_id"]
     ids = dict(model["vocab"])

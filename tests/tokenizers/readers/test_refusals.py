@@ -62,6 +62,7 @@ def _trie(*units):
         ({"model": UNIGRAM | {"vocab": [["\ud800", 0.0]]}}, "surrogate"),
         ({"model": UNIGRAM | {"vocab": [["a" * 5000, 0.0]]}}, "over 4096 characters"),
         ({"decoder": {"type": "Metaspace", "replacement": "\ud800"}}, "surrogate"),
+        ({"model": UNIGRAM | {"vocab": [["a", "x" * 10**6]]}}, "wrong type"),
         ({"model": {"type": "BPE"}}, "field is missing"),
         ({"normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}] * 33}}, "over 32"),
         ({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAQAAAAA"}}, "trie is cut off"),
