@@ -10,6 +10,7 @@ import preproc
 from preproc import CausalLMPreprocessor, MaskedLMPreprocessor, Seq2SeqPreprocessor, TextPreprocessor
 from preproc.arrays.structure import Labelled, leaves
 from tests.collators.graphs import check_all, modes
+from tests.collators.test_packers import naive_pack
 from tests.conformance import assert_conforms, assert_refuses, plain
 
 A, B = ["the list is a class of the module", "é"], ["a name", ""]
@@ -97,6 +98,23 @@ def test_the_tokenizers_own_length_and_dtype_do_not_matter(tokenizer):
 
 def test_three_segments(tokenizer):
     assert plain(TextPreprocessor(tokenizer, 8)(("a", "a", "a")))["segment_ids"] == [0, 0, 0, 1, 1, 2, 2, 0]
+
+
+@modes
+def test_text_against_a_loop(mode, tokenizer):
+    start, end = [tokenizer.start_token_id], [tokenizer.end_token_id]
+    strategies = ["round_robin", "longest_first"]
+    steps = [TextPreprocessor(tokenizer, 8, truncate, padding_side="left") for truncate in strategies]
+    run = on_pairs(mode, lambda *texts: tuple(step(texts) for step in steps))
+
+    def check(rows):
+        segments = [tokenizer(list(texts)) for texts in zip(*rows, strict=True)]
+        for result, truncate in zip(run(rows), strategies, strict=True):
+            ids, segment_ids, mask = naive_pack(segments, 8, start, end, end, truncate, "left")
+            assert result["token_ids"] == np.where(mask, ids, tokenizer.pad_id).tolist()
+            assert (result["segment_ids"], result["padding_mask"]) == (segment_ids, mask)
+
+    check_all(pairs, check)
 
 
 @modes
