@@ -59,14 +59,12 @@ def read(path, text_column, label_column, encoding):
     with opener(path, "rt", encoding=encoding, newline="") as lines:
         for number, record in records(lines):
             text, label = field(record, text_column, number), field(record, label_column, number)
-            if (
-                not isinstance(text, str)
-                or not isinstance(label, str | int | float)
-                or not str(label).strip()
-            ):
+            # Tools write the label 1 as 1.0 too, and a missing one as NaN.
+            label = str(label).strip().removesuffix(".0") if isinstance(label, str | int | float) else ""
+            if not isinstance(text, str) or label.lower() in ("", "nan"):
                 raise ValueError(f"line {number} lacks a text or a label. Fill it in or remove it.")
             texts.append(text)
-            labels.append(str(label).strip())
+            labels.append(label)
     if len(set(labels)) < 2:
         raise ValueError(f"a classifier needs two different labels, and it has {sorted(set(labels))}.")
     return texts, labels
@@ -116,7 +114,10 @@ def main():
         parser.exit(1, f"{options.file} is not {options.encoding}. Name its encoding with --encoding.\n")
     except (OSError, ValueError, csv.Error) as error:
         parser.exit(1, f"{options.file}: {error}\n")
-    print(f"{len(texts):,} rows, with the labels {dict(sorted(Counter(labels).items()))}")
+    counts = dict(sorted(Counter(labels).items()))
+    if rare := [label for label, count in counts.items() if count == 1]:
+        parser.exit(1, f"{options.file}: just one row has the label {rare[0]!r}. Remove it, or add more.\n")
+    print(f"{len(texts):,} rows, with the labels {counts}")
     tokenizer = preproc.load_tokenizer(options.tokenizer)
     print(
         f"Held-out accuracy: {train(texts, labels, tokenizer, options.sequence_length, options.epochs):.1%}"

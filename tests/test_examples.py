@@ -84,6 +84,8 @@ def test_the_classifier_reads_csv_as_spreadsheets_save_it(delimiter, tmp_path):
         ("a.csv", b"review,label\na,0\n", r"line 2 has the columns \['review', 'label'\], and not 'text'"),
         ("a.csv", b"text,label\na,0\nb, c,1\n", "line 3 has more cells"),
         ("a.csv", b"text,label\na,0\nb,\n", "line 3 lacks a text or a label"),
+        ("a.csv", b"text,label\na,0\nb,0.0\nc,1\nd,1\nTotal,2\n", "one row has the label '2'"),
+        ("a.jsonl", b'{"text": "a", "label": NaN}', "line 1 lacks a text or a label"),
         ("a.csv", b"text,label\n\xe9,0\n", "--encoding"),
         ("a.jsonl", b'{"text": "a", "label": 0}\n{"text"\n', "line 2 is not JSON"),
     ],
