@@ -73,7 +73,7 @@ class Detokenizer:
 def _decode(table: Table, ids: Ints, row_splits: Words, skip: int, buffer: Buffer, texts: int) -> int:
     for row in range(len(row_splits) - 1):
         tokens = part(ids, row_splits[row], row_splits[row + 1])
-        if not reserve(buffer, table.longest * len(tokens) + BLOCK):
+        if not reserve(buffer, _most_bytes(table, tokens) + BLOCK):
             return False
         out = as_bytes(buffer)
         size = _spell_tokens(table, tokens, skip, out) if len(table.rest) else _spell_characters(tokens, out)
@@ -84,6 +84,22 @@ def _decode(table: Table, ids: Ints, row_splits: Words, skip: int, buffer: Buffe
             return False
         set_list_item(texts, row, text)
     return True
+
+
+@inline
+def _length(entry: int) -> int:
+    return (entry & 0xFFFFFFFF) >> _LENGTH
+
+
+@inline
+def _most_bytes(table: Table, tokens: Ints) -> int:
+    """A bound on the text's size: a loose one that costs nothing, unless that is large."""
+    size = table.longest * len(tokens)
+    if size > 2**18 and len(table.rest):
+        size = table.longest  # for the token that comes first
+        for index in range(len(tokens)):
+            size += _length(table.rest[tokens[index]])
+    return size
 
 
 @inline
@@ -100,7 +116,7 @@ def _spell_tokens(table: Table, tokens: Ints, skip: int, out: Bytes) -> int:
             continue
         if entry & _BYTE_TOKEN and run < 0:
             run = size
-        place, length = entry >> _PLACE, (entry & 0xFFFFFFFF) >> _LENGTH
+        place, length = entry >> _PLACE, _length(entry)
         if length <= BLOCK:
             store_block(out, size, load_block(pool, place))
         else:
