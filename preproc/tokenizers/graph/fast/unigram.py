@@ -18,6 +18,7 @@ from preproc.tokenizers.graph.tensors import (
     appended,
     count_below,
     marks,
+    matches,
     ranges,
     rarely,
     raw,
@@ -62,8 +63,9 @@ class UnigramOp:
             if " " not in token and "\0" not in token:
                 pieces[index] = token.replace(SPACE_MARK, " ")
         pieces[spec.unknown] = ""
-        both, self._limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
-        self.unsafe_alone = (f"[^ ]{{{self._limit}}}",)
+        both, limit = _two_scores(np.array(spec.model.scores), np.array(list(map(len, pieces))))
+        stand_in = literal(spare.stand_in)  # It scores 0, so it does not count.
+        self.unsafe_alone = (f"(?:[^ {stand_in}]{stand_in}*){{{limit}}}",)
         pieces[spec.unknown] = spare.stand_in
         both = np.hstack([both, [[_ABSORBING, -_ABSORBING]] * 2])
         models = protos([*pieces, spare.first_spare, spare.second_spare], both, spare.stand_in)
@@ -112,7 +114,7 @@ class UnigramOp:
         return take(run, kept), appended(starts, tf.size(kept))
 
     def _are_long(self, words: Tensor) -> Tensor:
-        return tf.strings.length(words, unit="UTF8_CHAR") >= self._limit
+        return matches(words, *self.unsafe_alone)
 
     def _doubts(self, words: Tensor, one: Tensor, other: Tensor) -> Tensor:
         count = tf.size(words)
