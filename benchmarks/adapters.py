@@ -53,8 +53,11 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     for kind, output, batches, goal in _CASES:
         yield Row(f"{kind} to {output}", _race(kind, output, batches), goal=goal)
     for backend in ("tensorflow", "jax", "torch"):
-        seconds = in_child([sys.executable, "-m", __spec__.name], KERAS_BACKEND=backend)
-        yield Row(f"a step of `fit` with one dense layer, on {backend}", seconds, goal=1)
+        timings = in_child([sys.executable, "-m", __spec__.name], KERAS_BACKEND=backend)
+        for batches, seconds in timings.items():
+            yield Row(
+                f"a step of `fit` with one dense layer, {batches} an epoch, on {backend}", seconds, goal=1
+            )
 
 
 def in_child(command: list[str], **variables: str) -> Any:
@@ -153,7 +156,7 @@ def _race(kind: str, output: str, batches: int) -> dict[str, float]:
     return per_batch(epochs, batches, rounds=2 if output == "JAX" else 5)
 
 
-def _fit(batches: int = 500, epochs: int = 2) -> dict[str, float]:
+def _fit(batches: int, epochs: int = 2) -> dict[str, float]:
     """A whole call of `fit`, from the arrays: building the adapter counts."""
     import keras
 
@@ -171,4 +174,4 @@ def _fit(batches: int = 500, epochs: int = 2) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_fit()))
+    print(json.dumps({batches: _fit(batches) for batches in (500, 20)}))

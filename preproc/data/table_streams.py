@@ -135,6 +135,8 @@ class RayStream(TableStream):
         # A schema of pandas blocks does not say which Arrow types its objects will have.
         if isinstance(schema := getattr(schema, "base_schema", None), sys.modules["pyarrow"].Schema):
             self._schema = schema
+        # Finished Arrow blocks are fetched as they are, which spares each epoch the start of Ray's executor.
+        self._finished = source.to_arrow_refs() if self._is_stored and self.knows_schema else None
 
     def _first_table(self) -> Any:
         """Begins the first pass, and keeps it, so that the pipeline does not run twice."""
@@ -147,11 +149,21 @@ class RayStream(TableStream):
         source, begun, self._begun = self._source, self._begun, None
         if begun:
             return begun
+        if self._finished is not None:
+            return _fetched(self._finished)
         if not self.is_shard:
             if not self._is_stored and columns and set(columns) != set(self.names()):
                 source = source.select_columns(columns)  # Ray pushes this down to the files.
             source = _in_order(source)
         return iter(source.iter_batches(batch_size=None, batch_format="pyarrow"))
+
+
+def _fetched(references: list[Any]) -> Iterator[Any]:
+    """Blocks from Ray's object store. Each travels to this node while the one before it is read."""
+    ray = sys.modules["ray"]
+    for number, reference in enumerate(references):
+        ray.wait(references[number : number + 2], timeout=0)
+        yield sys.modules["pyarrow"].table(ray.get(reference))
 
 
 def _known_to_ray(source: Any) -> tuple[Any, int | None]:

@@ -5,6 +5,7 @@ joined array by array, and the graph cuts them apart again.
 """
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -25,7 +26,7 @@ from preproc.decorator.tf_internals import skip_autograph
 
 # Chunks start at one batch and grow to these limits, which bound the memory and the wait for a batch.
 MAX_CHUNK_BATCHES = 256
-MAX_CHUNK_BYTES = 2 << 20
+MAX_CHUNK_BYTES = 4 << 20
 MAX_CHUNK_SECONDS = 0.05
 
 Begin = Callable[[], tuple[Progress, Generator[Batch, None, None]]]
@@ -152,9 +153,18 @@ def _joined(buffer: _Buffer, arrays: Any, name: str) -> tuple[np.ndarray, tuple[
     sizes = shapes.prod(axis=1, keepdims=True) if buffer.is_flattened else shapes
     starts = np.zeros_like(sizes)
     np.cumsum(sizes[:-1, 0], out=starts[1:, 0])
-    values = np.concatenate(arrays, axis=None if buffer.is_flattened else 0)
-    values = recoded(values, name, bytes) if values.dtype.hasobject else values
+    axis, dtype = None if buffer.is_flattened else 0, arrays[0].dtype
+    if dtype.hasobject:
+        values = recoded(np.concatenate(arrays, axis), name, bytes)
+    else:
+        values = np.concatenate(arrays, axis, _aligned((sizes[:, 0].sum(), *sizes[0, 1:]), dtype))
     return values, (starts, sizes, shapes) if buffer.is_flattened else (starts, sizes)
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array that TF takes as it is. It copies any that does not start at a multiple of 64 bytes."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory.data, -memory.ctypes.data % 64)
 
 
 def _chunks(batches: Iterator[Batch], join: Callable[[list[Batch]], Any]) -> Iterator[tuple[int, Any]]:
