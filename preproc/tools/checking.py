@@ -20,6 +20,7 @@ from preproc.arrays.ragged import Ragged, map_values
 from preproc.arrays.structure import leaves, map_leaves, map_named, with_leaves
 from preproc.decorator.backends import BACKENDS, use_backend
 from preproc.decorator.context import Examples, inside
+from preproc.decorator.tf_internals import skip_autograph
 from preproc.tools.comparing import (
     Difference,
     Parts,
@@ -293,6 +294,7 @@ def _first_row(array: Any) -> Any:
     return array.values if isinstance(array, Ragged) else array[0, ...]
 
 
+@skip_autograph
 def _count(batch: Any) -> Any:
     first = leaves(batch)[0]
     if isinstance(first, list):

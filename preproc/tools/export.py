@@ -10,6 +10,7 @@ from typing import Any
 from preproc.arrays.frameworks import is_instance, require
 from preproc.arrays.outputs import to_tensorflow
 from preproc.arrays.structure import map_named
+from preproc.decorator.tf_internals import skip_autograph
 
 
 def export_saved_model(
@@ -45,11 +46,16 @@ def export_saved_model(
         )
     specs = _named_specs(tf, input_signature)
     module = tf.Module()
-    module.serve = tf.function(lambda *inputs: map_named(to_tensorflow, step(*inputs), "result"), specs)
+    module.serve = tf.function(lambda *inputs: _tensors(step(*inputs)), specs)
     traced = module.serve.get_concrete_function()
     module.captured = [*traced.variables, *_captured_tables(tf, traced)]
     signature = tf.function(lambda *inputs: _by_name(module.serve(*inputs)), specs, autograph=False)
     tf.saved_model.save(module, os.fspath(path), signatures=signature)
+
+
+@skip_autograph
+def _tensors(result: Any) -> Any:
+    return map_named(to_tensorflow, result, "result")
 
 
 def _flat_name(path: str, default: str) -> str:
