@@ -41,6 +41,8 @@ class BatchFunction:
         return result if isinstance(self.function, Step) else taken_in(result, f"{self.name}(x)", copy=True)
 
     def _argument(self, value: Any, name: str) -> Any:
+        if self.is_step and type(value) is np.ndarray and value.dtype.hasobject and value.ndim == 1:
+            return value.tolist() or value  # A tokenizer reads a list fastest.
         is_ready = self.is_step or isinstance(value, list) or accelerator_framework(value)
         return value if is_ready and not isinstance(value, Sparse) else for_python(value, name)
 

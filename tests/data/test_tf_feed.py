@@ -134,3 +134,14 @@ def test_a_dropped_iterator_stops_reading_and_lets_the_source_go():
     del batches
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.needs("tensorflow_text")
+def test_a_tokenizers_specs_are_those_of_its_real_graph(tokenizer):
+    import tensorflow as tf
+
+    texts = tf.data.Dataset.from_tensor_slices(["a"]).batch(2)
+    for step in (tokenizer, tokenizer.replace(sequence_length=4), preproc.TextPreprocessor(tokenizer, 8)):
+        assert (
+            ArrayAdapter(["a"], transform=step).as_tf_dataset().element_spec == texts.map(step).element_spec
+        )
