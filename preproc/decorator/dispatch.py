@@ -22,7 +22,8 @@ from preproc.decorator.step import Step
 from preproc.decorator.tf_internals import called_by_tensorflow, skip_autograph, with_autograph
 from preproc.decorator.workers import inherited_by_fork
 
-Args, Kwargs = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
 _CONVERTERS: dict[Body, Converter] = {
     Body("tensorflow", traced=False): functools.partial(map_named, to_tensorflow),

@@ -106,7 +106,7 @@ def _build(layer: Any, inputs: tuple[Any, ...]) -> None:
 
 def _run(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     options = {key: value for key, value in kwargs.items() if key != "training"}
-    if not _takes_training(type(layer)):
+    if not _takes_training(layer.__class__):
         return layer.call(*args, **options)
 
     results: list[Any] = []
@@ -126,7 +126,9 @@ def _takes_training(cls: Any) -> bool:
 def _training_scope() -> Any:
     """Only Keras's own `__call__` learns `training` from the layers around, and passes it to those within."""
 
-    class TrainingScope(sys.modules["keras"].layers.Layer):  # type: ignore[name-defined]
+    layer: Any = sys.modules["keras"].layers.Layer
+
+    class TrainingScope(layer):
         def call(self, run: Callable[..., None], training: bool | None = None) -> None:
             run(**({} if training is None else {"training": training}))
 
