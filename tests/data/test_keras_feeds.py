@@ -37,7 +37,7 @@ def trained_on(feed, **options):
             self.value.assign(keras.ops.ravel(y_true)[0])
 
         def result(self):
-            return self.value
+            return keras.ops.convert_to_tensor(self.value)
 
     model = keras.Sequential([keras.layers.Dense(1)])
     model.compile(keras.optimizers.SGD(0.0), "mse", metrics=[First()])
