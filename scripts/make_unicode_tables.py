@@ -1,9 +1,10 @@
 """Writes preproc/tokenizers/unicode.npz: what the reference tokenizer believes about each character.
 
 `tokenizers` is built from parts that know different Unicode versions, so no one database gives its ids. This
-script asks each part about every code point. Grapheme classes, which it does not expose, come from `regex`.
+script asks each part about every code point. Grapheme classes, which it does not expose, come from `regex`,
+less the marks that it is too old to know.
 
-    pip install tokenizers==0.23.3 regex && python scripts/make_unicode_tables.py
+    pip install tokenizers==0.23.3 regex sentencepiece && python scripts/make_unicode_tables.py
 """
 
 import unicodedata
@@ -11,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import regex
+import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 from preproc.tokenizers import unicode
@@ -61,8 +64,18 @@ def compositions(decomposed):
     return np.array([[*map(ord, pair), ord(c)] for pair, c in found.items()], np.int32)
 
 
+def unknown_marks(everything):
+    """The characters that go on with a grapheme for `regex`, and start a new one for the reference."""
+    spec = sentencepiece.SentencePieceNormalizer(rule_name="nfkc_cf").serialized_normalizer_spec()
+    # It replaces a short grapheme whole, by the image of its first character.
+    normalize = normalizers.Precompiled(NormalizerSpec.FromString(spec).precompiled_charsmap).normalize_str
+    marks = regex.findall(r"[\p{GCB=Extend}\p{GCB=SpacingMark}]", everything)
+    return {mark for mark in marks if normalize(f"A{mark}") != "a"}
+
+
 def main():
-    everything = "".join(CHARACTERS)
+    unknown = unknown_marks("".join(CHARACTERS))
+    everything = "".join(c for c in CHARACTERS if c not in unknown)
     decomposed = changes(normalizers.NFD())
     spaces = splitting(pre_tokenizers.WhitespaceSplit())
     assert spaces == matching(r"\s")
