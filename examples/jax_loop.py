@@ -12,7 +12,7 @@ paragraphs = sorted({row for text in topics.values() for row in text.split("\n\n
 tokenizer = preproc.load_tokenizer(Path(__file__).parents[1] / "tokenizers" / "python-docs")
 size = tokenizer.vocabulary_size()
 
-# The preprocessor makes the labels and their weights. With one length and only full batches, JAX compiles once.
+# The preprocessor makes the labels and weights. With one length and only full batches, JAX compiles once.
 preprocessor = preproc.CausalLMPreprocessor(tokenizer, sequence_length=32)
 data = preproc.ArrayAdapter(
     paragraphs, batch_size=16, shuffle=True, seed=0, drop_remainder=True, transform=preprocessor

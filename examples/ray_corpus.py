@@ -1,4 +1,4 @@
-"""Tokenizes and packs a corpus on Ray, writes it as Parquet, and trains a small language model from the files.
+"""Tokenizes and packs a corpus on Ray, writes it as Parquet, and trains a small language model from it.
 
 python examples/ray_corpus.py                                   # Python's documentation, on this machine
 python examples/ray_corpus.py --input s3://bucket/text --output s3://bucket/packed --address auto

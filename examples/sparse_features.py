@@ -29,7 +29,7 @@ counts = scipy.sparse.csr_array((np.ones(len(ids), "float32"), ids, row_splits),
 train, held_out = preproc.train_validation_split((counts, labels), 0.2, shuffle=True, stratify=labels, seed=0)
 class_weight = dict(enumerate(len(train[1]) / (2 * np.bincount(train[1]))))
 
-# Batches stay sparse on TensorFlow and JAX. Keras has no sparse tensors on torch, so there each is made dense.
+# Batches stay sparse on TensorFlow and JAX. Keras has no sparse tensors on torch, so there they are dense.
 features = keras.Input(shape[1:], sparse=keras.config.backend() != "torch")
 model = keras.Model(features, keras.layers.Dense(1, activation="sigmoid")(features))
 model.compile(keras.optimizers.Adam(0.02), "binary_crossentropy", metrics=["accuracy"])
