@@ -120,7 +120,7 @@ def test_unvalidated_row_splits_from_tensorflow_reach_no_kernel(cases, splits):
     import tensorflow as tf
 
     rows = tf.RaggedTensor.from_row_splits([5, 6], splits, validate=False)
-    with pytest.raises(ValueError, match="`inputs` has `row_splits` that do not rise"):
+    with pytest.raises(ValueError, match="`ids` has `row_splits` that do not rise"):
         cases["detokenize"][0](rows)
 
 

@@ -90,7 +90,7 @@ class Preprocessor(Step):
         try:
             return as_batch(self.tokenizer.token_ids(text, limit=limit), name)[0]
         except (TypeError, ValueError) as error:  # The tokenizer names its own argument.
-            error.args = (str(error).replace("`inputs`", f"`{name}`", 1),)
+            error.args = (str(error).replace("`text`", f"`{name}`", 1),)
             raise
 
     def _features(self, ids: Any, mask: Any, prefix: str = "") -> dict[str, Any]:

@@ -48,7 +48,7 @@ def checked_ids(rows: Ragged, size: int, pad_value: int | None) -> Ragged:
     wide = ops.checked(
         wide,
         ops.all(known | padding),
-        f"`inputs` has the id {{}} in row {{}}, but ids go from 0 to {size - 1}. "
+        f"`ids` has the id {{}} in row {{}}, but ids go from 0 to {size - 1}. "
         "Use the tokenizer that made them.",
         ops.take(ops.concatenate([wide, np.zeros(1, np.int64)]), first_bad)[0],
         ops.searchsorted(splits, first_bad, "right")[0] - 1,
@@ -77,5 +77,5 @@ def ids_of_tokens(tokens: Any, vocabulary: np.ndarray, ids: dict[str, int]) -> A
     else:
         found = np.array([ids.get(token, 0) for token in tokens.tolist()], np.int32)
     absent = ops.boolean_mask(tokens, ~ops.equal(ops.take(vocabulary, found), tokens))
-    message = "`inputs` has the token {}, which is not in the vocabulary. Pass ids or tokens, not text."
+    message = "`ids` has the token {}, which is not in the vocabulary. Pass ids or tokens, not text."
     return ops.checked(found, ops.equal(ops.size(absent), 0), message, absent[:1])

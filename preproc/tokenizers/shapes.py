@@ -23,10 +23,10 @@ def flat_text(inputs: Any) -> Any:
         return values.ravel().tolist()
     if not ops.tensorflow_for(values):
         raise TypeError(
-            f"`inputs` is {_described(inputs)}. Pass one text, or a list, array or column of texts."
+            f"`text` is {_described(inputs)}. Pass one text, or a list, array or column of texts."
         )
     if values.shape.rank is None:
-        raise ValueError("`inputs` has an unknown rank. Give it one with tf.ensure_shape.")
+        raise ValueError("`text` has an unknown rank. Give it one with tf.ensure_shape.")
     if ops.dtype(values) != "string":
         if 0 not in values.shape:
             raise _not_text(values)
@@ -40,9 +40,9 @@ def _described(value: Any) -> str:
 
 def _not_text(values: Any) -> Exception:
     if isinstance(values, np.ndarray) and values.flat[0] != values.flat[0]:
-        return bad_text("inputs", 0, math.nan)
+        return bad_text("text", 0, math.nan)
     return TypeError(
-        f"`inputs` has numbers ({ops.dtype(values)}) from row 0 on, where text is due. Pass str or bytes."
+        f"`text` has numbers ({ops.dtype(values)}) from row 0 on, where text is due. Pass str or bytes."
     )
 
 

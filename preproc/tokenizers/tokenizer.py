@@ -92,26 +92,22 @@ class Tokenizer(Vocabulary):
                 return int(index)
         raise ValueError("This tokenizer has no pad or end-of-text token to pad with. Give it a `pad_value`.")
 
-    def tokenize(self, inputs: Any, *, is_split_into_words: bool = False) -> Any:
+    def tokenize(self, text: Any, *, is_split_into_words: bool = False) -> Any:
         """The ids of each text, along a new last axis. Calling the tokenizer does the same.
 
         Args:
-            inputs: Text of any rank. In a dict or a table, the text columns are tokenized and the rest kept.
-            is_split_into_words: Whether the last axis of `inputs` holds the words of one text.
+            text: Strings of any rank. In a dict or a table, the text columns are tokenized and the rest kept.
+            is_split_into_words: Whether the last axis of `text` holds the words of one text.
 
         >>> preproc.ByteTokenizer().tokenize(["hi", "é"])
         [[104, 105], [195, 169]]
         """
         # For one short text, even the decorator would cost more than the work.
-        if type(inputs) is str and self._is_plain and not is_split_into_words and plain_backend() == "numpy":
-            ids = self._short_text(inputs)
+        if type(text) is str and self._is_plain and not is_split_into_words and plain_backend() == "numpy":
+            ids = self._short_text(text)
             if ids is not None:
                 return ids
-        return (
-            self._tokenize(inputs, is_split_into_words=True)
-            if is_split_into_words
-            else self._tokenize(inputs)
-        )
+        return self._tokenize(text, is_split_into_words=True) if is_split_into_words else self._tokenize(text)
 
     tokenize.written_in = "portable"  # type: ignore[attr-defined]
     __call__ = tokenize
@@ -121,23 +117,23 @@ class Tokenizer(Vocabulary):
         return self._forms.engine.for_short_text(self._limit or 0, self._pad)
 
     @text_step
-    def _tokenize(self, inputs: Any, *, is_split_into_words: bool = False) -> Any:
-        kind = type(inputs)
-        is_one = kind is np.ndarray and not inputs.ndim and inputs.dtype.hasobject
+    def _tokenize(self, text: Any, *, is_split_into_words: bool = False) -> Any:
+        kind = type(text)
+        is_one = kind is np.ndarray and not text.ndim and text.dtype.hasobject
         if self._is_plain and not is_split_into_words and (is_one or kind is TextList or kind is Utf8):
             # What most calls ask for is just what the engine makes.
-            rows = [inputs[()]] if is_one else inputs if kind is Utf8 else inputs.rows
+            rows = [text[()]] if is_one else text if kind is Utf8 else text.rows
             try:
                 if self._limit is None:
                     found = self._forms.engine.ragged(rows, self.errors, None)
                     return found.values if is_one else found
-                shape = (self._limit,) if is_one else _checked_shape(inputs.shape[0], self._limit)
+                shape = (self._limit,) if is_one else _checked_shape(text.shape[0], self._limit)
                 return self._forms.engine.padded(rows, self.errors, shape, self._pad)
             except BadRow as bad:
-                raise bad_text("inputs", bad.index, bad.value) from None
-        if isinstance(inputs, dict | tuple):
-            return self._tokenize_columns(inputs, is_split_into_words)
-        outer, rows = self._encode(inputs, self._limit, is_split_into_words)
+                raise bad_text("text", bad.index, bad.value) from None
+        if isinstance(text, dict | tuple):
+            return self._tokenize_columns(text, is_split_into_words)
+        outer, rows = self._encode(text, self._limit, is_split_into_words)
         return shaped_like(outer, self._finished(rows, "token_ids"))
 
     def _tokenize_columns(self, columns: Any, is_split_into_words: bool) -> Any:
@@ -148,21 +144,21 @@ class Tokenizer(Vocabulary):
             key: tokenize(c) for key, c in columns.items() if hasattr(c, "dtype") and ops.dtype(c) == "string"
         }
         if not texts:
-            raise TypeError(f"`inputs` has no column of text among {list(columns)}. Pass one that has.")
+            raise TypeError(f"`text` has no column of text among {list(columns)}. Pass one that has.")
         return columns | texts
 
     @text_step
-    def token_ids(self, inputs: Any, *, limit: int | None = None, is_split_into_words: bool = False) -> Any:
+    def token_ids(self, text: Any, *, limit: int | None = None, is_split_into_words: bool = False) -> Any:
         """Bare int32 ids, up to `limit` a text, whatever this tokenizer's length, dtype and added ends.
 
         >>> preproc.ByteTokenizer(sequence_length=8).token_ids(["abc", "d"], limit=2)
         [[97, 98], [100]]
         """
         limit = None if limit is None else _whole_number(limit, "limit", 0, 2**59)
-        return shaped_like(*self._encode(inputs, limit, is_split_into_words))
+        return shaped_like(*self._encode(text, limit, is_split_into_words))
 
     @text_step
-    def tokenize_with_offsets(self, inputs: Any, *, is_split_into_words: bool = False) -> dict[str, Any]:
+    def tokenize_with_offsets(self, text: Any, *, is_split_into_words: bool = False) -> dict[str, Any]:
         """The `token_ids`, each token's `starts` and `ends` in characters, and its `word_ids`.
 
         With `is_split_into_words`, `word_ids` index the given words, and offsets count from each word's
@@ -172,10 +168,10 @@ class Tokenizer(Vocabulary):
         >>> found["word_ids"], found["ends"]
         ([[0, 0, 1]], [[1, 1, 1]])
         """
-        *columns, splits = self._in_either_form(inputs, "with_offsets", "encode_with_offsets")
-        outer = inputs
+        *columns, splits = self._in_either_form(text, "with_offsets", "encode_with_offsets")
+        outer = text
         if is_split_into_words:
-            words, outer = self._word_splits(inputs)
+            words, outer = self._word_splits(text)
             place = ops.arange(words[-1]) - ops.repeat(words[:-1], words[1:] - words[:-1])
             columns[-1] = ops.cast(ops.repeat(place, splits[1:] - splits[:-1]), "int32")
             splits = ops.take(splits, words)
@@ -184,41 +180,39 @@ class Tokenizer(Vocabulary):
             for key, values in zip(("token_ids", *_OUTSIDE), columns, strict=True)
         }
 
-    def _in_either_form(self, inputs: Any, eager: str, traced: str, *arguments: Any) -> Any:
+    def _in_either_form(self, text: Any, eager: str, traced: str, *arguments: Any) -> Any:
         """Calls the engine's or the graph's method on the flattened text."""
-        rows = flat_text(inputs)
-        if not isinstance(rows, list | Utf8):
-            tf = ops.tensorflow_for(rows).compat.v1
-            if (
-                getattr(tf.get_default_graph(), "name", None) == SPECS_ONLY
-            ):  # Building the graph form would take seconds.
-                dtypes = ["int32"] * (1 if traced == "encode" else 1 + len(_OUTSIDE)) + ["int64"]
-                return tuple(tf.placeholder(dtype, [None]) for dtype in dtypes)
-            if self.errors == "strict" and ops.rank(inputs) > 1:  # So that an error names the outer row.
-                rows = self._forms.graph.checked(rows, inputs)
-            return getattr(self._forms.graph, traced)(rows, self.errors, *arguments)
-        try:
-            return getattr(self._forms.engine, eager)(rows, self.errors, *arguments)
-        except BadRow as bad:
-            raise bad_text("inputs", row_of(inputs, bad.index), bad.value) from None
+        rows = flat_text(text)
+        if isinstance(rows, list | Utf8):
+            try:
+                return getattr(self._forms.engine, eager)(rows, self.errors, *arguments)
+            except BadRow as bad:
+                raise bad_text("text", row_of(text, bad.index), bad.value) from None
+        tf = ops.tensorflow_for(rows).compat.v1
+        if getattr(tf.get_default_graph(), "name", None) == SPECS_ONLY:  # The graph form takes seconds.
+            dtypes = ["int32"] * (1 if traced == "encode" else 1 + len(_OUTSIDE)) + ["int64"]
+            return tuple(tf.placeholder(dtype, [None]) for dtype in dtypes)
+        if self.errors == "strict" and ops.rank(text) > 1:  # So that an error names the outer row.
+            rows = self._forms.graph.checked(rows, text)
+        return getattr(self._forms.graph, traced)(rows, self.errors, *arguments)
 
-    def _encode(self, inputs: Any, limit: int | None, is_split_into_words: bool) -> tuple[Any, Ragged]:
+    def _encode(self, text: Any, limit: int | None, is_split_into_words: bool) -> tuple[Any, Ragged]:
         """Something with an item for each text, in their shape, and a row of ids for each."""
-        rows = self._in_either_form(inputs, "ragged", "encode", limit)
+        rows = self._in_either_form(text, "ragged", "encode", limit)
         rows = rows if isinstance(rows, Ragged) else Ragged.unchecked(*rows)
         if is_split_into_words:
-            words, inputs = self._word_splits(inputs)
+            words, text = self._word_splits(text)
             rows = rows.unchecked(rows.values, ops.take(rows.row_splits, words))
         is_cut = limit is None or (isinstance(rows.values, np.ndarray) and not is_split_into_words)
-        return inputs, rows if is_cut else framed(rows, limit, [], [])
+        return text, rows if is_cut else framed(rows, limit, [], [])
 
     @staticmethod
-    def _word_splits(inputs: Any) -> tuple[Any, Any]:
-        if not inputs.shape:
+    def _word_splits(text: Any) -> tuple[Any, Any]:
+        if not text.shape:
             raise ValueError(
-                "`is_split_into_words` is set, but `inputs` is one text. Pass a list of its words."
+                "`is_split_into_words` is set, but `text` is one text. Pass a list of its words."
             )
-        return split_last_axis(inputs)
+        return split_last_axis(text)
 
     def _finished(self, rows: Ragged, key: str) -> Any:
         """Rows of one column, with this tokenizer's ends, length and dtype."""
@@ -236,7 +230,7 @@ class Tokenizer(Vocabulary):
         return ops.take(self._token_array, ids) if self.dtype == "string" else ops.cast(ids, self.dtype)
 
     @step_reading(to_id_input)
-    def detokenize(self, inputs: Any, skip_special_tokens: bool = True) -> Any:
+    def detokenize(self, ids: Any, skip_special_tokens: bool = True) -> Any:
         """The text of the ids along the last axis, as the reference decodes it.
 
         -100, which pads labels, is left out. With `skip_special_tokens`, so are special tokens and this
@@ -245,7 +239,7 @@ class Tokenizer(Vocabulary):
         >>> preproc.ByteTokenizer().detokenize([[104, 105], [195, 169, -100]])
         ['hi', 'é']
         """
-        outer, rows = (None, inputs) if is_id_batch(inputs) else self._id_rows(inputs)
+        outer, rows = (None, ids) if is_id_batch(ids) else self._id_rows(ids)
         rows = checked_ids(rows, self.spec.size, self.pad_value)
         if skip_special_tokens and self.sequence_length and self._pad not in self.special_token_ids:
             rows = without_trailing(rows, self._pad)
@@ -255,18 +249,18 @@ class Tokenizer(Vocabulary):
             return Decoded(texts) if outer is None else shaped_like(outer, object_array(texts))
         return shaped_like(outer, self._forms.graph.decode(*arguments))
 
-    def _id_rows(self, inputs: Any) -> tuple[Any, Ragged]:
+    def _id_rows(self, ids: Any) -> tuple[Any, Ragged]:
         """Something with an item for each text, in their shape, and a row of ids for each."""
-        if not hasattr(inputs, "shape"):
-            raise TypeError(f"`inputs` is of type {type(inputs).__name__}. Pass a list or an array of ids.")
-        inputs = inputs if ops.rank(inputs) else ops.reshape(inputs, [1])
-        splits, outer = split_last_axis(inputs)
-        ids = ops.reshape(inputs.flat_values if isinstance(inputs, Ragged) else inputs, [-1])
-        if ops.dtype(ids) == "string":
-            ids = ids_of_tokens(ids, self._token_array, self._ids)
-        elif "int" not in ops.dtype(ids) and ids.shape[0] != 0:
-            raise TypeError(f"`inputs` has the dtype {ops.dtype(ids)}, where ids are due. Pass integers.")
-        return outer, Ragged.unchecked(ids, splits)
+        if not hasattr(ids, "shape"):
+            raise TypeError(f"`ids` is of type {type(ids).__name__}. Pass a list or an array of ids.")
+        ids = ids if ops.rank(ids) else ops.reshape(ids, [1])
+        splits, outer = split_last_axis(ids)
+        flat = ops.reshape(ids.flat_values if isinstance(ids, Ragged) else ids, [-1])
+        if ops.dtype(flat) == "string":
+            flat = ids_of_tokens(flat, self._token_array, self._ids)
+        elif "int" not in ops.dtype(flat) and flat.shape[0] != 0:
+            raise TypeError(f"`ids` has the dtype {ops.dtype(flat)}, where ids are due. Pass integers.")
+        return outer, Ragged.unchecked(flat, splits)
 
     # Whatever a subclass's constructor took is in the spec, so the stored arguments are those of this class.
 

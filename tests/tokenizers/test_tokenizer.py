@@ -69,6 +69,11 @@ def test_columns_of_text_are_tokenized_and_the_rest_kept():
         words()({"label": [1]})
 
 
+def test_arguments_by_name():
+    assert words().tokenize(text=["cats"]) == words().tokenize_with_offsets(text=["cats"])["token_ids"]
+    assert words().detokenize(ids=[[5, 6]]) == ["cats"]
+
+
 def test_detokenize():
     assert_conforms(words().detokenize, [[2, 5, 6, -100], []], expected=["cats", ""])
     assert words().detokenize([[2, 5]], skip_special_tokens=False) == ["[CLS] cat"]

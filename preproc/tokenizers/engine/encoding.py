@@ -172,9 +172,7 @@ def _repaired(rows: Rows, status: int, errors: str) -> list[Any]:
     value = rows[~status]
     if isinstance(value, str | bytes):
         if len(value if isinstance(value, bytes) else value.encode(errors="replace")) > MAX_ROW_BYTES:
-            raise ValueError(
-                f"`inputs` has a text of over {MAX_ROW_BYTES >> 30} GiB. Cut it into several rows."
-            )
+            raise ValueError(f"`text` has a row of over {MAX_ROW_BYTES >> 30} GiB. Cut it into several rows.")
         if errors == "replace":
             return list(map(_replaced, rows))
     raise BadRow(~status, value)

@@ -66,7 +66,7 @@ def encode(
     while True:
         job.task_count, job.next_task[0] = _plan(job, size, cuts_rows), 0
         job.bad_cut = job.failed = False
-        share(board, min(threads, job.task_count), job.run_tasks, address_of(job))
+        share(board, min(threads, job.task_count), job.run_tasks, address_of(job), texts.size)
         if not job.bad_cut:
             break
         cuts_rows = False

@@ -25,9 +25,11 @@ from preproc.tokenizers.engine.machine import (
 from preproc.tokenizers.engine.memory import Struct, Words
 from preproc.tokenizers.thread_count import MAX_THREADS
 
-_TAKEN, _SERIAL, _USERS, _FUNCTION, _JOB, _THREADS, _CLOSED = range(7)  # in `Board.notes`
+_TAKEN, _SERIAL, _USERS, _FUNCTION, _JOB, _THREADS, _WATCHES, _CLOSED = range(8)  # in `Board.notes`
 _ABSENT, _AWAKE, _ASLEEP = range(3)
-_WATCHES = 200_000  # looks at the board before sleeping: about a tenth of a millisecond
+# Looks at the board before sleeping: from a tenth of a millisecond to one. After a large job, it takes longer
+# to gather the next.
+_FEWEST_WATCHES, _MOST_WATCHES, _WATCHES_PER_BYTE = 200_000, 2_000_000, 3
 _IDLE_MICROSECONDS = 200_000
 
 _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
@@ -42,12 +44,13 @@ class Board(Struct):
 
 
 @inline
-def share(board: Board, threads: int, function: int, job: int) -> None:
+def share(board: Board, threads: int, function: int, job: int, size: int) -> None:
     """Runs `function(job, thread)` here as thread 0, and on any of the other threads that come in time."""
     notes = board.notes
     posted = threads > 1 and swap_if(notes, _TAKEN, 0, 1)
     if posted:
         notes[_FUNCTION], notes[_JOB], notes[_THREADS] = function, job, threads
+        notes[_WATCHES] = min(_WATCHES_PER_BYTE * size, _MOST_WATCHES)
         atomic_add(notes, _SERIAL, 1)
         _wake(board, threads)
     call_address(function, job, 0)
@@ -80,7 +83,7 @@ def _serve(board: Board, thread: int) -> int:
                 call_address(notes[_FUNCTION], notes[_JOB], thread)
                 watches = 0
             atomic_add(notes, _USERS, -1)
-        elif watches > _WATCHES:
+        elif watches > _FEWEST_WATCHES + notes[_WATCHES]:
             watches = 0
             publish(board.states, thread, _ASLEEP)
             while not _acquire(lock, _IDLE_MICROSECONDS, 0):

@@ -24,7 +24,7 @@ def checked(strings: Tensor, inputs: Any) -> Tensor:
     valid = is_valid(strings)
 
     def message() -> Tensor:
-        start, end = str(bad_text("inputs", -1, b"")).split("-1")
+        start, end = str(bad_text("text", -1, b"")).split("-1")
         return tf.strings.join([start, tf.strings.as_string(_row_of(inputs, tf.where(~valid)[0, 0])), end])
 
     return _failing_unless(tf.reduce_all(valid), strings, message)
@@ -33,7 +33,7 @@ def checked(strings: Tensor, inputs: Any) -> Tensor:
 def within_limit(strings: Tensor) -> Tensor:
     """Returns `strings`, or fails if their positions could overflow int32 as stages grow them."""
     fits = tf.reduce_sum(tf.cast(tf.strings.length(strings), tf.int64)) <= MAX_BYTES
-    message = f"`inputs` has over {MAX_BYTES} bytes of text, the limit in a TF graph. Use smaller batches."
+    message = f"`text` has over {MAX_BYTES} bytes of text, the limit in a TF graph. Use smaller batches."
     return _failing_unless(fits, strings, lambda: tf.constant(message))
 
 

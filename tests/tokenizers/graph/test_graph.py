@@ -39,7 +39,7 @@ def test_one_step_in_two_maps_with_errors_and_checkpoints(name, tmp_path):
     alone = iter(rows.map(tokenizer))
     assert_same(TEXTS, [next(alone).numpy().tolist() for _ in TEXTS], expected)
     for _ in INVALID:
-        with pytest.raises(tf.errors.InvalidArgumentError, match="`inputs` has invalid UTF-8 in row 0"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="`text` has invalid UTF-8 in row 0"):
             next(alone)
 
     batches = [TEXTS[:50], TEXTS[50:], [], ["", ""], ["a"], *([b"ok", bad, bad] for bad in INVALID)]
@@ -51,7 +51,7 @@ def test_one_step_in_two_maps_with_errors_and_checkpoints(name, tmp_path):
     checkpoint.read(path).assert_consumed()
     assert [next(batched).to_list() for _ in range(4)] == [expected[50:], [], [[], []], tokenizer(["a"])]
     for _ in INVALID:
-        with pytest.raises(tf.errors.InvalidArgumentError, match="`inputs` has invalid UTF-8 in row 1"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="`text` has invalid UTF-8 in row 1"):
             next(batched)
 
 
@@ -78,7 +78,7 @@ def test_too_much_text_is_refused(monkeypatch):
     import tensorflow as tf
 
     monkeypatch.setattr("preproc.tokenizers.graph.utf8.MAX_BYTES", 3)
-    with pytest.raises(tf.errors.InvalidArgumentError, match="`inputs` has over 3 bytes of text"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`text` has over 3 bytes of text"):
         list(tf.data.Dataset.from_tensors(["ab", "cd"]).map(preproc.ByteTokenizer()))
 
 
