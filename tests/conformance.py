@@ -124,7 +124,7 @@ def _reference(step, batch, options):
 def _described(result):
     def describe(leaf):
         array = to_portable(leaf, "result")
-        return [type(array).__name__, array.dtype, array.shape, _as_list(array)]
+        return [isinstance(array, preproc.Ragged), array.dtype, array.shape, _as_list(array)]
 
     return map_leaves(describe, result)
 

@@ -208,7 +208,7 @@ class Tokenizer(Vocabulary):
 
     @staticmethod
     def _word_splits(text: Any) -> tuple[Any, Any]:
-        if not text.shape:
+        if not ops.rank(text):
             raise ValueError(
                 "`is_split_into_words` is set, but `text` is one text. Pass a list of its words."
             )
