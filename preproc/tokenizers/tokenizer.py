@@ -122,6 +122,8 @@ class Tokenizer(Vocabulary):
         is_one = kind is np.ndarray and not text.ndim and text.dtype.hasobject
         if self._is_plain and not is_split_into_words and (is_one or kind is TextList or kind is Utf8):
             # What most calls ask for is just what the engine makes.
+            if is_one and type(one := text[()]) is str and (ids := self._short_text(one)) is not None:
+                return ids
             rows = [text[()]] if is_one else text if kind is Utf8 else text.rows
             try:
                 if self._limit is None:

@@ -63,7 +63,7 @@ class Detokenizer:
         """The text of each row. The ids must be in range, and the splits must fit them."""
         texts = [""] * (len(row_splits) - 1)
         ids, row_splits = np.ascontiguousarray(ids, np.int32), np.ascontiguousarray(row_splits, np.int64)
-        buffer = self._buffer if len(ids) < 2**16 else Buffer()
+        buffer = self._buffer if len(ids) < 2**14 else Buffer()
         if not _decode.call(self._table.address, ids, row_splits, skip_special, buffer.address, id(texts)):
             raise MemoryError("There is no memory to detokenize this batch. Pass fewer ids a call.")
         return texts

@@ -8,7 +8,7 @@ import numpy as np
 from preproc.tokenizers.engine import utf8
 from preproc.tokenizers.engine.buffers import Buffer, as_bytes, as_words, reserve
 from preproc.tokenizers.engine.compiling import inline, kernel, python_kernel
-from preproc.tokenizers.engine.machine import BLOCK, address_of, copy, part, prefetch, span_at
+from preproc.tokenizers.engine.machine import address_of, copy, part, prefetch, span_at
 from preproc.tokenizers.engine.memory import Bytes, Ints, Struct, Words
 from preproc.tokenizers.engine.python_api import (
     IS_BYTES,
@@ -32,7 +32,7 @@ MAX_ROW_BYTES = 2**30
 NO_MEMORY = -(2**62)
 
 _DONE, _BAD = 0, -1
-_SLICE = 4096  # the characters that are encoded at a time
+_SLICE = 2048  # the characters that are encoded at a time
 _ROWS_AHEAD, _LINES_AHEAD, _LINE = 4, 6, 64
 
 
@@ -42,6 +42,7 @@ class Texts(Struct):
     rows: int
     size: int
     codes: Ints
+    widths: Ints
     argument: Words
     is_ascii: int
     true: int
@@ -51,7 +52,8 @@ def new_texts() -> Texts:
     return Texts(
         data=Buffer(),
         offsets=Buffer(),
-        codes=np.zeros(_SLICE + BLOCK),
+        codes=np.zeros(_SLICE),
+        widths=np.zeros(_SLICE),
         argument=[0],
         is_ascii=id(str.isascii),
         true=id(True),
@@ -97,7 +99,9 @@ def append_str(texts: Texts, text: int) -> int:
         if not copied or not reserve(texts.data, texts.size + max(4 * count, length - start) + PADDING):
             clear_error()
             return NO_MEMORY
-        texts.size = utf8.write_all(texts.codes, count, as_bytes(texts.data), texts.size)
+        texts.size = utf8.write_all(
+            part(texts.codes, 0, count), texts.widths, as_bytes(texts.data), texts.size
+        )
         if not 0 <= texts.size - first <= MAX_ROW_BYTES:
             return _BAD
     return _DONE

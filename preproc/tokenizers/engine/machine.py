@@ -157,13 +157,6 @@ def lane(e: _Emitter, block: Any, index: Any) -> Any:
 
 
 @_instruction(_INT)
-def low_bytes(e: _Emitter, block: Any) -> Any:
-    """The lowest byte of each of a block's eight ints, as one word."""
-    ints = e.builder.bitcast(block, ir.VectorType(_I32, 8))
-    return e.builder.bitcast(e.builder.trunc(ints, ir.VectorType(ir.IntType(8), 8)), I64)
-
-
-@_instruction(_INT)
 def scrambled(e: _Emitter, value: Any, factor: Any) -> Any:
     """The top 32 bits of a 64-bit product.
 

@@ -3,12 +3,10 @@
 import numpy as np
 
 from preproc.tokenizers.engine.compiling import inline
-from preproc.tokenizers.engine.machine import BLOCK, lane, load_block, low_bytes, store_word
+from preproc.tokenizers.engine.machine import BLOCK, lane, load_block, store_word
 from preproc.tokenizers.engine.memory import Bytes, Ints
 
 _HIGH_BITS = -0x7F7F7F7F7F7F7F80  # 0x80 in each byte
-_BEYOND_ASCII = ~0x7F0000007F  # in either of two code points
-_CODES = BLOCK // 4
 
 # A state is a shift: the bits of `_STEPS[byte]` from there on are the next state. 0 is the one with no way
 # out.
@@ -72,35 +70,30 @@ def read(text: Bytes, index: int) -> tuple[int, int]:
 
 
 @inline
-def _any_bits(block: tuple[int, ...], bits: int) -> int:
-    return (lane(block, 0) | lane(block, 1) | lane(block, 2) | lane(block, 3)) & bits
+def write_all(codes: Ints, widths: Ints, out: Bytes, size: int) -> int:
+    """Writes code points at `size`, and returns where they end, or -1 at a surrogate. It spoils `codes`.
+
+    Scripts mix widths unpredictably, so nothing branches on them. The first loop becomes vector code.
+    """
+    surrogates = 0
+    for index in range(len(codes)):
+        code = codes[index]
+        last, before = code & 0x3F, code >> 6 & 0x3F
+        two = 0x80C0 | code >> 6 | last << 8
+        three = 0x8080E0 | code >> 12 | before << 8 | last << 16
+        four = 0x808080F0 | code >> 18 | (code >> 12 & 0x3F) << 8 | before << 16 | last << 24
+        codes[index] = code if code < 0x80 else two if code < 0x800 else three if code < 0x10000 else four
+        widths[index] = width(code)
+        surrogates |= code >> 11 == 0xD800 >> 11
+    for index in range(len(codes)):
+        store_word(out, size, codes[index])
+        size += widths[index]
+    return -1 if surrogates else size
 
 
 @inline
-def write_all(codes: Ints, count: int, out: Bytes, size: int) -> int:
-    """Writes `count` code points at `size`, and returns where they end, or -1 at a surrogate.
-
-    Both spans need a block to spare.
-    """
-    for start in range(0, count, _CODES):
-        block, end = load_block(codes, start), min(start + _CODES, count)
-        if not _any_bits(block, _BEYOND_ASCII):
-            store_word(out, size, low_bytes(block))
-            size += end - start
-            continue
-        for index in range(start, end):
-            code = codes[index]
-            last, before = code & 0x3F, code >> 6 & 0x3F
-            # Both forms are worked out, and one is picked, since scripts mix them unpredictably.
-            two, three = 0x80C0 | code >> 6 | last << 8, 0x8080E0 | code >> 12 | before << 8 | last << 16
-            word = code ^ (code ^ two) & (0x7F - code >> 63) ^ (two ^ three) & (0x7FF - code >> 63)
-            if code >= 0x10000:
-                word = 0x808080F0 | code >> 18 | (code >> 12 & 0x3F) << 8 | before << 16 | last << 24
-            elif code >> 11 == 0xD800 >> 11:
-                return -1
-            store_word(out, size, word)
-            size += width(code)
-    return size
+def _is_ascii(block: tuple[int, ...]) -> bool:
+    return not (lane(block, 0) | lane(block, 1) | lane(block, 2) | lane(block, 3)) & _HIGH_BITS
 
 
 @inline
@@ -108,7 +101,7 @@ def is_valid(text: Bytes) -> bool:
     state = _BETWEEN
     for start in range(0, len(text), BLOCK):
         end = min(start + BLOCK, len(text))
-        if end < BLOCK or state & _STATE != _BETWEEN or _any_bits(load_block(text, end - BLOCK), _HIGH_BITS):
+        if end < BLOCK or state & _STATE != _BETWEEN or not _is_ascii(load_block(text, end - BLOCK)):
             for index in range(start, end):
                 state = _STEPS[text[index]] >> (state & _STATE)
     return state & _STATE == _BETWEEN
