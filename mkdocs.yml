@@ -24,6 +24,7 @@ validation:
   omitted_files: warn
   anchors: warn
 markdown_extensions:
+  - md_in_html
   - pymdownx.superfences
   - pymdownx.highlight
 extra_css:
