@@ -106,6 +106,8 @@ def _checked_growth(stage: Any) -> int:
     """Checks a stage, and returns a bound on how many times longer its own texts can make a row."""
     for field in dataclasses.fields(stage):
         value = getattr(stage, field.name)
+        if isinstance(value, int) and not 0 <= value < 2**16:
+            raise ValueError(f"`{field.name}` of its {type(stage).__name__} is out of range")
         _check_text("".join(value) if isinstance(value, str | tuple) else "")
     if isinstance(stage, parts.Precompiled | parts.SentencePieceRules):
         return charsmap.unpack(stage.charsmap).longest

@@ -85,6 +85,14 @@ def test_what_is_not_json(tmp_path, text, cause):
         preproc.load_tokenizer(tmp_path)
 
 
+@pytest.mark.parametrize("digits", [-1, 2**64])
+def test_a_stored_tokenizer_with_a_number_out_of_range(digits):
+    config = preproc.BytePairTokenizer({"1": 0}, [], split_pattern="cl100k").get_config()
+    config["spec"] = config["spec"].replace('"max_digits":3', f'"max_digits":{digits}')
+    with pytest.raises(ValueError, match=r"stored tokenizer.*`max_digits`"):
+        preproc.BytePairTokenizer.from_config(config)
+
+
 @given(size=strategies.integers(1, len(MODEL) - 1))
 def test_a_model_that_is_cut_off(tmp_path, size):
     (tmp_path / "spiece.model").write_bytes(MODEL[:size])
