@@ -8,6 +8,8 @@ import numpy as np
 from preproc.arrays import ops
 from preproc.arrays.frameworks import is_tf
 
+_LONG_ROW, _MANY_VALUES = 32, 2**15
+
 
 class Ragged:
     """Rows of different lengths. Row `i` is `values[row_splits[i]:row_splits[i + 1]]`.
@@ -119,6 +121,9 @@ class Ragged:
         """The rows as nested Python lists."""
         if is_tf(self.row_splits):
             raise TypeError("A graph has no lists. Return the Ragged itself, or use written_in='python'.")
+        if isinstance(self.values, np.ndarray) and len(self.values) > _MANY_VALUES + _LONG_ROW * len(self):
+            # One list of all the values would be built, walked by the garbage collector, and copied.
+            return [self.values[start:end].tolist() for start, end in pairwise(self.row_splits.tolist())]
         values = self.values.to_list() if isinstance(self.values, Ragged) else self.values.tolist()
         return [values[start:end] for start, end in pairwise(self.row_splits.tolist())]
 

@@ -47,3 +47,8 @@ def test_bad_splits_are_refused(splits):
 def test_map_values_keeps_the_number_of_values():
     with pytest.raises(ValueError, match="from_row_lengths"):
         Ragged([1, 2], [0, 2]).map_values(lambda values: values[:1])
+
+
+def test_a_large_batch_as_lists():
+    rows = [list(range(length)) for length in (40_000, 0, 3)]
+    assert Ragged.from_row_lengths([value for row in rows for value in row], [40_000, 0, 3]).to_list() == rows
