@@ -13,7 +13,8 @@ Corpus = dict[str, list[str]]
 def load(paths: list[Path]) -> Corpus:
     """Reads JSON Lines files with a `text` field, or text files with a row a line. Either may be `.xz`."""
     corpus = {path.name.partition(".")[0]: _read(path) for path in paths}
-    return (corpus or {"docs": documentation()}) | {"code": source_code()}
+    code = {"code": source_code()}
+    return corpus | code if corpus else code | {"docs": documentation()}
 
 
 def _read(path: Path) -> list[str]:
