@@ -59,7 +59,7 @@ def tf_preprocessing_function(
 
 def text_step(function: Function) -> Function:
     """A portable step that hands its text straight to a tokenizer, so it may stay a `TextList` or `Utf8`."""
-    return _decorate(function, "portable", convert=to_tokenizer_input)
+    return step_reading(to_tokenizer_input)(function)
 
 
 def step_reading(convert: Converter) -> Callable[[Function], Function]:

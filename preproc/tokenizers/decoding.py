@@ -38,7 +38,7 @@ class DecodeTable(NamedTuple):
     strip_space: bool
 
 
-def decode_table(spec: Spec, normalize: Callable[[str], str] = str) -> DecodeTable:
+def decode_table(spec: Spec, normalize: Callable[[str], str]) -> DecodeTable:
     """Works out the table for any model but `Codepoints`."""
     decoder, skipped = spec.decoder, list(spec.special_ids)
     tokens = list(spec.tokens)

@@ -14,9 +14,9 @@ _MOST = 50_000
 
 def seeds(spec: Spec) -> list[str]:
     """Rows of the first tokens that are whole words after a space."""
-    tokens = "\0".join(spec.tokens[: min(spec.model_size, _MOST)])
     if isinstance(spec.model, parts.WordPiece):
         return []
+    tokens = "\0".join(spec.tokens[: min(spec.model_size, _MOST)])
     if isinstance(spec.model, parts.BytePair) and spec.model.byte_level:
         words = " ".join(re.findall(f"{byte_alphabet()[ord(' ')]}([A-Za-z]+)\0", tokens))
     else:
